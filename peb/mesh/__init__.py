@@ -3,4 +3,12 @@
 from peb.mesh.graph import decimated_graph, neighbour_graph, parcellate, surface_graph
 from peb.mesh.patches import Patches, cell_centres, gaussian_patches
 
-__all__ = ["Patches", "cell_centres", "decimated_graph", "gaussian_patches", "neighbour_graph", "parcellate", "surface_graph"]
+__all__ = [
+    "Patches",
+    "cell_centres",
+    "decimated_graph",
+    "gaussian_patches",
+    "neighbour_graph",
+    "parcellate",
+    "surface_graph",
+]

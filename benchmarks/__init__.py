@@ -1,0 +1,1 @@
+"""Accuracy, calibration and speed. Run each script as `python -m benchmarks.NAME`; see docs/benchmarks.md."""

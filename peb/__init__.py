@@ -1,0 +1,39 @@
+"""Bayesian M/EEG source imaging by parametric empirical Bayes.
+
+Names are imported when first used, so that the command starts at once and `peb.reml` does not load MNE.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from peb import forward, mesh, noise, priors, reml, simulate
+    from peb.inverse import Comparison, Inversion, Model, compare, invert, read_inversion
+
+_MODULES = ("forward", "mesh", "noise", "priors", "reml", "simulate")
+__all__ = [
+    "Comparison",
+    "Inversion",
+    "Model",
+    "compare",
+    "forward",
+    "invert",
+    "mesh",
+    "noise",
+    "priors",
+    "read_inversion",
+    "reml",
+    "simulate",
+]
+
+
+def __getattr__(name: str) -> object:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("peb-meeg")
+    if name not in __all__:
+        raise AttributeError(f"module 'peb' has no attribute {name!r}")
+    return import_module(f"peb.{name}") if name in _MODULES else getattr(import_module("peb.inverse"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

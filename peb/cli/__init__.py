@@ -1,0 +1,21 @@
+"""The `peb` command. Nothing heavy is imported until the arguments are known to be good."""
+
+import sys
+from collections.abc import Sequence
+
+from peb.cli.arguments import make_parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    arguments = make_parser().parse_args(argv)
+    from peb.cli import commands
+
+    try:
+        commands.run(arguments)
+    except (ValueError, TypeError, OSError) as error:
+        if arguments.verbose:
+            raise
+        print(f"peb: error: {' '.join(str(error).split())}", file=sys.stderr)
+        return 1
+    return 0

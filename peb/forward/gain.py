@@ -1,0 +1,66 @@
+"""The gain matrix of a forward model, seen through a linear operator on the channels."""
+
+import mne
+import numpy as np
+from mne.utils import logger
+
+from peb.forward.channels import Channels
+from peb.forward.sources import Sources
+
+# This many evenly spread sources span the field patterns of all, several times over.
+_SAMPLED_SOURCES = 600
+# A boundary element model is singular at its surfaces. A source whose field has this many times the power of the 99th
+# percentile touches one: its field is an artefact, and would outweigh the rest of the cortex together.
+_SINGULAR = 10
+
+
+def is_fixed(forward: mne.Forward) -> bool:
+    """Whether the forward model has one orientation for each source."""
+    return forward["sol"]["data"].shape[1] == forward["nsource"]
+
+
+def gain_scatter(forward: mne.Forward, channels: Channels, whitener: np.ndarray) -> np.ndarray:
+    """The mean outer product of a source's whitened field, over a sample of the sources.
+
+    No source counts for more than the median one, or those just under the sensors would decide everything.
+    """
+    count = forward["nsource"]
+    picked = np.linspace(0, count - 1, min(count, _SAMPLED_SOURCES)).astype(int)
+    columns = picked if is_fixed(forward) else (3 * picked[:, None] + np.arange(3)).ravel()
+    fields = channels.take(forward["sol"]["data"][:, columns], forward["sol"]["row_names"], "the forward model")
+    fields = (fields.T @ whitener.T).reshape(len(picked), -1, len(whitener))
+    powers = np.einsum("ijk,ijk->i", fields, fields)
+    if not powers.any():
+        raise ValueError("The forward model is all zeros on the channels in use; compute it again.")
+    typical = np.median(powers[powers > 0])
+    fields = (fields * np.sqrt(typical / np.maximum(powers, typical))[:, None, None]).reshape(-1, len(whitener))
+    return fields.T @ fields / len(fields)
+
+
+def lead_field(
+    forward: mne.Forward, channels: Channels, operator: np.ndarray, sources: Sources, n_orientations: int
+) -> np.ndarray:
+    """`operator` (modes, channels) times the gain along the first `n_orientations` of each source's frame.
+
+    Returns single precision, shape (sources, n_orientations, modes).
+    """
+    gain, rows = forward["sol"]["data"], channels.rows(forward["sol"]["row_names"], "the forward model")
+    # Padding the operator with zeros is much cheaper than copying the gain's rows, but lets a bad channel's NaN in.
+    padded = np.zeros((len(gain), len(operator)), gain.dtype)
+    padded[rows] = operator.T
+    fields = gain.T @ padded
+    if not np.isfinite(fields).all():
+        fields = channels.take(gain, forward["sol"]["row_names"], "the forward model").T @ padded[rows]
+    fields = fields.astype(np.float32, copy=False).reshape(len(sources), -1, len(operator))
+    if (singular := _singular(fields)).any():
+        logger.info(f"peb: leaving out {singular.sum()} source(s) that touch the skull of the head model")
+        fields[singular] = 0
+    if is_fixed(forward):
+        return fields
+    turns = sources.frames[:, :n_orientations] @ forward["source_nn"].reshape(-1, 3, 3).transpose(0, 2, 1)
+    return turns.astype(np.float32) @ fields
+
+
+def _singular(fields: np.ndarray) -> np.ndarray:
+    powers = np.einsum("ijk,ijk->i", fields, fields)
+    return powers > _SINGULAR * np.quantile(powers, 0.99)

@@ -1,0 +1,163 @@
+"""The sources of a forward model as arrays: where they are, which way they point, and which are neighbours."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import mne
+import numpy as np
+from scipy import sparse
+
+from peb import mesh
+
+# Every vertex of a FreeSurfer cortex, with room to spare.
+MAX_SOURCES = 500_000
+
+_ESTIMATES = {
+    "surface": (mne.SourceEstimate, mne.VectorSourceEstimate),
+    "mixed": (mne.MixedSourceEstimate, mne.MixedVectorSourceEstimate),
+    "volume": (mne.VolSourceEstimate, mne.VolVectorSourceEstimate),
+    "discrete": (mne.VolSourceEstimate, mne.VolVectorSourceEstimate),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Sources:
+    """What a result needs to know of its source space.
+
+    Attributes
+    ----------
+    kind, subject : str
+        As in `mne.SourceSpaces`; the subject may be empty.
+    vertices, parts : ndarray, shape (sources,)
+        The vertex number of each source, and the number of its hemisphere or volume.
+    n_parts : int
+        The number of hemispheres and volumes, empty ones included.
+    positions : ndarray, shape (sources, 3)
+        In the MRI frame, in m.
+    frames : ndarray, shape (sources, 3, 3)
+        Three orthonormal directions in the head frame, as rows. On a surface the first is the normal.
+    triangles : ndarray, shape (faces, 3)
+        The mesh among the sources, where the source space has one.
+    """
+
+    kind: str
+    subject: str
+    vertices: np.ndarray
+    parts: np.ndarray
+    n_parts: int
+    positions: np.ndarray
+    frames: np.ndarray
+    triangles: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.vertices)
+
+    @property
+    def on_surface(self) -> np.ndarray:
+        """A mask of the cortical sources."""
+        return self.parts < (2 if self.kind in ("surface", "mixed") else 0)
+
+    @property
+    def keys(self) -> np.ndarray:
+        """See `source_keys`."""
+        return source_keys(self.vertices_by_part)
+
+    @property
+    def vertices_by_part(self) -> list[np.ndarray]:
+        """The vertex numbers as an MNE estimate lists them."""
+        return [self.vertices[self.parts == part] for part in range(self.n_parts)]
+
+    def require_subject(self, subject: str | None, holder: str) -> None:
+        """Refuse vertex numbers that are another subject's."""
+        if subject and self.subject and subject != self.subject:
+            raise ValueError(f"{holder} is of subject {subject!r} and the sources of {self.subject!r}; morph it first.")
+
+    def estimate(self, data: np.ndarray, tmin: float, tstep: float) -> mne.SourceEstimate:
+        """The MNE estimate for `data` of shape (sources, times), or (sources, 3, times) for vectors."""
+        return _ESTIMATES[self.kind][data.ndim - 2](data, self.vertices_by_part, tmin, tstep, self.subject or None)
+
+    def in_label(self, label: mne.Label | mne.BiHemiLabel) -> np.ndarray:
+        """A mask of the sources in a label, matched by vertex number."""
+        if isinstance(label, mne.BiHemiLabel):
+            return self.in_label(label.lh) | self.in_label(label.rh)
+        self.require_subject(label.subject, f"Label {label.name!r}")
+        return self.on_surface & (self.parts == ("lh", "rh").index(label.hemi)) & np.isin(self.vertices, label.vertices)
+
+
+def source_keys(vertices: Sequence[np.ndarray]) -> np.ndarray:
+    """An ascending number for each vertex of each hemisphere, by which sources match whichever others were dropped."""
+    return np.concatenate([(part << 32) + numbers.astype(np.int64) for part, numbers in enumerate(vertices)])
+
+
+def read_sources(forward: mne.Forward) -> Sources:
+    """The sources of `forward`, in the order of its columns."""
+    src, count = forward["src"], int(forward["nsource"])
+    if count > MAX_SOURCES:
+        raise ValueError(f"{count} sources are past the limit of {MAX_SOURCES}; use a coarser source space.")
+    fixed = forward["sol"]["data"].shape[1] == count
+    if fixed or forward["surf_ori"]:
+        normals = forward["source_nn"].reshape(count, -1, 3)[:, -1]
+    else:
+        normals = np.vstack([_normals(part) for part in src])
+    to_mri = mne.transforms.invert_transform(forward["mri_head_t"])
+    in_head = forward["coord_frame"] == to_mri["from"]
+    offsets = np.cumsum([0] + [len(part["vertno"]) for part in src])
+    return Sources(
+        kind=src.kind,
+        subject=src[0].get("subject_his_id") or "",
+        vertices=np.concatenate([part["vertno"] for part in src]).astype(int),
+        parts=np.repeat(np.arange(len(src)), np.diff(offsets)),
+        n_parts=len(src),
+        positions=mne.transforms.apply_trans(to_mri if in_head else np.eye(4), forward["source_rr"]),
+        frames=frames_around(normals),
+        triangles=np.vstack([_triangles(part) + offset for part, offset in zip(src, offsets, strict=False)]),
+    )
+
+
+def frames_around(normals: np.ndarray) -> np.ndarray:
+    """Orthonormal frames of shape (points, 3, 3) whose first rows point along `normals`."""
+    lengths = np.linalg.norm(normals, axis=1, keepdims=True)
+    x, y, z = np.where(lengths > 0, normals / np.where(lengths > 0, lengths, 1), [0.0, 0.0, 1.0]).T.astype(float)
+    sign = np.copysign(1, z)
+    bend = -1 / (sign + z)
+    rows = [
+        [x, y, z],
+        [1 + sign * x * x * bend, sign * x * y * bend, -sign * x],
+        [x * y * bend, sign + y * y * bend, -y],
+    ]
+    return np.ascontiguousarray(np.transpose(rows, (2, 0, 1)))
+
+
+def source_graph(forward: mne.Forward) -> tuple[sparse.csr_array, np.ndarray]:
+    """A graph of distances in m, and the rows in it of the sources. Vertices that were dropped stay as waypoints."""
+    graphs, rows, offset = [], [], 0
+    for part in forward["src"]:
+        points, used, triangles = part["rr"], part["vertno"], _mesh(part)
+        if part["type"] != "surf":
+            nodes, graph = used, mesh.neighbour_graph(points[used])
+        elif np.isin(used, triangles).all():
+            nodes, inverse = np.unique(triangles, return_inverse=True)
+            graph = mesh.surface_graph(points[nodes], inverse.reshape(-1, 3))
+        else:
+            nodes, graph = used, mesh.decimated_graph(points, part["tris"], used)
+        graphs.append(graph)
+        rows.append(offset + np.searchsorted(nodes, used))
+        offset += len(nodes)
+    return sparse.block_diag(graphs, format="csr"), np.concatenate(rows)
+
+
+def _normals(part: dict) -> np.ndarray:
+    """The normal of the piece of cortex that each source stands for, as in MNE's fixed orientation."""
+    if part["type"] != "surf" or part.get("patch_inds") is None:
+        return part["nn"][part["vertno"]]
+    return np.transpose([np.bincount(part["nearest"], axis, part["np"]) for axis in part["nn"].T])[part["vertno"]]
+
+
+def _mesh(part: dict) -> np.ndarray:
+    triangles = part.get("use_tris")
+    return np.empty((0, 3), int) if triangles is None else triangles
+
+
+def _triangles(part: dict) -> np.ndarray:
+    triangles = _mesh(part)
+    return np.searchsorted(part["vertno"], triangles[np.isin(triangles, part["vertno"]).all(axis=1)])

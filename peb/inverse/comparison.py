@@ -1,0 +1,98 @@
+"""Models ranked by their evidence on the same data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import mne
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from peb.inverse.files import FilePath
+from peb.inverse.result import Inversion
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# Two reductions of the same data agree to this, even across machines and after single precision.
+_SAME_DATA = 1e-4
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """The fits of several models to one reduction of the data, by name. All are equally probable beforehand."""
+
+    fits: dict[str, Inversion]
+
+    def __post_init__(self) -> None:
+        if not self.fits or not all(isinstance(fit, Inversion) for fit in self.fits.values()):
+            raise TypeError("A comparison needs results of peb.invert by name, as in {'a': fit_a, 'b': fit_b}.")
+        (first, reference), *others = self.fits.items()
+        for name, fit in others:
+            if not np.allclose(fit.fingerprint, reference.fingerprint, rtol=_SAME_DATA, atol=0):
+                raise ValueError(
+                    f"{first!r} and {name!r} were fitted to different data (recording, channels, covariance, window, "
+                    "band, modes or head model), so their free energies do not compare; fit both with peb.compare."
+                )
+
+    @classmethod
+    def from_fits(cls, fits: Mapping[str, Inversion]) -> "Comparison":
+        """Compare fits made one by one. Fits to different data are refused."""
+        if not isinstance(fits, Mapping):
+            raise TypeError(f"fits is a {type(fits).__name__}; name them, as in {{'a': fit_a, 'b': fit_b}}.")
+        return cls(dict(fits))
+
+    def __repr__(self) -> str:
+        return self.to_data_frame().to_string(float_format="{:.3f}".format)
+
+    @property
+    def free_energy(self) -> pd.Series:
+        """Each model's log evidence, in nats. A difference of 3 is odds of 20 to 1."""
+        return pd.Series({name: fit.free_energy for name, fit in self.fits.items()}, name="free_energy")
+
+    @property
+    def probability(self) -> pd.Series:
+        """Each model's posterior probability."""
+        return pd.Series(softmax(self.free_energy), self.free_energy.index, name="probability")
+
+    @property
+    def best(self) -> str:
+        """The name of the model with the most evidence."""
+        return self.free_energy.idxmax()
+
+    def to_data_frame(self) -> pd.DataFrame:
+        """A row for each model, the best first."""
+        energy = self.free_energy
+        table = pd.concat([energy, (energy - energy.max()).rename("difference"), self.probability], axis=1)
+        for column in ("accuracy", "complexity", "variance_explained", "converged"):
+            table[column] = [getattr(fit, column) for fit in self.fits.values()]
+        return table.rename_axis("model").sort_values("free_energy", ascending=False)
+
+    def average(self, condition: str | None = None) -> mne.SourceEstimate:
+        """The models' currents weighted by their probabilities, in A m, on the best model's sources.
+
+        With several conditions, name one. Head models are matched by vertex number.
+        """
+        fits = {name: fit if condition is None else fit[condition] for name, fit in self.fits.items()}
+        space, average = fits[self.best].filter.space, fits[self.best].stc * 0
+        for name, probability in self.probability.items():
+            other = fits[name].filter.space
+            space.require_subject(other.subject, f"Model {name!r}")
+            if other.kind != space.kind:
+                raise ValueError(f"Cannot average {space.kind} and {other.kind} sources; take fits[best].stc instead.")
+            _, ours, theirs = np.intersect1d(space.keys, other.keys, return_indices=True)
+            average.data[ours] += probability * fits[name].stc.data[theirs]
+        return average
+
+    def plot(self) -> "Figure":
+        """Draw each model's evidence against the best one's."""
+        from peb import report
+
+        return report.plot_comparison(self)
+
+    def report(self, path: FilePath, *, overwrite: bool = False) -> None:
+        """Write the ranking and every model's fit as one self-contained HTML file."""
+        from peb import report
+
+        report.write_report(self, path, overwrite=overwrite)

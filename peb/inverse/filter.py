@@ -1,0 +1,79 @@
+"""The linear filter from sensors to sources, and its uncertainty."""
+
+from dataclasses import dataclass
+
+import mne
+import numpy as np
+
+from peb.forward.channels import Channels
+from peb.forward.sources import Sources
+from peb.forward.subspace import projection_vectors
+
+# A projector that the filter already contains comes through it at no more than this share of its length.
+_CONTAINED = 1e-2
+
+
+@dataclass(frozen=True, eq=False)
+class Filter:
+    """Currents in A m are `weights` @ `operator` @ data.
+
+    Attributes
+    ----------
+    operator : ndarray, shape (modes, channels)
+    weights : ndarray, shape (sources, orientations, modes)
+        Along each source's frame, in single precision.
+    noise_variance, unresolved_variance : ndarray, shape (sources,)
+        The two parts of the posterior variance of a temporal mode, in (A m)²: noise that is let through from an average
+        of `nave` trials, and current that the sensors cannot place.
+    courses : ndarray, shape (temporal modes, modes)
+        Takes a time point to its coordinates on the temporal modes.
+    """
+
+    channels: Channels
+    space: Sources
+    operator: np.ndarray
+    weights: np.ndarray
+    noise_variance: np.ndarray
+    unresolved_variance: np.ndarray
+    courses: np.ndarray
+    nave: float
+
+    def currents(self, data: np.ndarray) -> np.ndarray:
+        """For `data` (channels, times): the current along the normal on a surface, and its magnitude in a volume."""
+        reduced, active = self.operator @ data, self.noise_variance > 0
+        currents = np.zeros((len(active), data.shape[1]))
+        currents[active] = self.weights[active, 0] @ reduced
+        if self.weights.shape[1] > 1:
+            deep = active & ~self.space.on_surface
+            currents[deep] = np.linalg.norm(self.weights[deep] @ reduced, axis=1)
+        return currents
+
+    def vectors(self, data: np.ndarray) -> np.ndarray:
+        """The currents in the head frame, shape (sources, 3, times)."""
+        frames = self.space.frames[:, : self.weights.shape[1]]
+        return (frames.transpose(0, 2, 1) @ self.weights) @ (self.operator @ data)
+
+    def noise_std(self, nave: float) -> np.ndarray:
+        """The standard deviation that noise alone gives `currents` for an average of `nave` trials."""
+        return np.sqrt(self.noise_variance * self.nave / nave)
+
+    def std(self, data: np.ndarray, nave: float) -> np.ndarray:
+        """The posterior standard deviation of `currents`. Its unresolved part waxes and wanes with the response."""
+        strength = np.sum((self.courses @ self.operator @ data) ** 2, axis=0)
+        variance = np.outer(self.unresolved_variance, strength)
+        variance += self.noise_std(nave)[:, None] ** 2
+        return np.sqrt(variance, out=variance)
+
+    def require_fit_for(self, info: mne.Info) -> None:
+        """Refuse a recording whose channels or projectors make this filter wrong for it."""
+        if bads := sorted(set(info["bads"]) & set(self.channels.names)):
+            raise ValueError(f"Channel {bads[0]} is bad in these data but the filter uses it; mark it bad and refit.")
+        self.channels.require_grade(info, "the recording to be filtered")
+        for projector in filter(lambda each: each["active"], info["projs"]):
+            vectors = projection_vectors(self.channels, [projector])
+            passed, full = np.sum((self.operator @ vectors) ** 2, axis=0), np.sum(self.operator**2, axis=0) @ vectors**2
+            if np.any(passed > _CONTAINED**2 * full):
+                raise ValueError(
+                    f"Projector {projector['desc']!r} was applied to these data but not to those that were fitted; "
+                    "add it there with add_proj, and refit."
+                )

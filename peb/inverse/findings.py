@@ -1,0 +1,79 @@
+"""What the sparse search found, as sources with a place, a size and a probability."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import cdist
+
+from peb.inverse.filter import Filter
+from peb.inverse.recording import Condition
+from peb.priors.sparse import Patch
+
+_FWHM_PER_STD = np.sqrt(8 * np.log(2))
+# Two errors of place that no data can show, in mm: a true centre lies between the sources of the mesh, and a careful
+# coregistration still shifts the whole cortex.
+_BETWEEN_SOURCES, _HEAD_ERROR = 3.0, 4.0
+
+
+def _nothing() -> np.ndarray:
+    return np.empty(0)
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """An entry for each source found; all are empty without a sparse prior. See `Inversion.sources`.
+
+    `moments`, of shape (found, 3, modes), filters the reduced data into each one's net dipole moment. `activity` has an
+    entry for every source of the forward model: the probability that it lies within the half maximum of a patch.
+    """
+
+    centres: np.ndarray = field(default_factory=_nothing)
+    probabilities: np.ndarray = field(default_factory=_nothing)
+    radii_mm: np.ndarray = field(default_factory=_nothing)
+    extents_mm: np.ndarray = field(default_factory=_nothing)
+    moments: np.ndarray = field(default_factory=_nothing)
+    activity: np.ndarray = field(default_factory=_nothing)
+
+    def table(
+        self, spatial: Filter, conditions: Sequence[Condition], tmin: float | None, tmax: float | None
+    ) -> pd.DataFrame:
+        """A row for each source, with its peak within the window of any of the conditions."""
+        windows = [(each, each.window(tmin, tmax)) for each in conditions]
+        reduced = spatial.operator @ np.hstack([each.data[:, window] for each, window in windows])
+        sizes = np.linalg.norm(self.moments.reshape(-1, 3, len(reduced)) @ reduced, axis=1)
+        peaks, centres = sizes.argmax(axis=1), self.centres.astype(int)
+        columns = {
+            "source": centres,
+            "probability": self.probabilities,
+            "radius_95_mm": self.radii_mm,
+            "extent_mm": self.extents_mm,
+            "peak_nam": 1e9 * sizes.max(axis=1),
+            "peak_time": np.concatenate([each.times[window] for each, window in windows])[peaks],
+            "peak_condition": np.concatenate([[each.name] * window.sum() for each, window in windows])[peaks],
+        }
+        places = dict(zip(("x_mm", "y_mm", "z_mm"), 1e3 * spatial.space.positions[centres].T, strict=True))
+        return pd.DataFrame(columns | places)
+
+
+def summarise(patches: Sequence[Patch], moments: np.ndarray, positions: np.ndarray) -> Findings:
+    """Sum up each of the `patches`, given the filters of their `moments` and the sources' `positions` in mm."""
+    silent, rows = np.ones(len(positions)), []
+    for patch in patches:
+        choice, centres, widths, shape = patch.choice, patch.centres, patch.widths_mm, patch.shapes
+        peaks = np.repeat(shape.max(axis=1).toarray().ravel(), np.diff(shape.indptr))
+        chances = np.repeat(choice.chances, np.diff(shape.indptr)) * (shape.data >= peaks / 2)
+        silent *= 1 - choice.probability * np.bincount(shape.indices, chances, len(silent)).clip(0, 1)
+        centre, radius = _credible_ball(positions[centres], choice.chances)
+        rows.append((centres[centre], choice.probability, radius, _FWHM_PER_STD * choice.chances @ widths))
+    centres, probabilities, radii, extents = np.reshape(rows, (-1, 4)).T
+    return Findings(centres.astype(int), probabilities, radii, extents, moments, 1 - silent)
+
+
+def _credible_ball(points: np.ndarray, chances: np.ndarray) -> tuple[int, float]:
+    """The point nearest the posterior mean, and the radius around it that holds the true centre with a probability of 95%."""
+    centre = int(cdist([chances @ points], points).argmin())
+    distances = cdist(points[[centre]], points)[0]
+    radius = np.quantile(distances, 0.95, weights=chances, method="inverted_cdf")
+    return centre, float(np.hypot(radius, _BETWEEN_SOURCES) + _HEAD_ERROR)

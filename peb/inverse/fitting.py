@@ -1,0 +1,103 @@
+"""Fit one model to the reduced data."""
+
+from dataclasses import asdict
+from functools import cache
+from importlib.metadata import version
+
+import mne
+import numpy as np
+from mne.utils import logger
+from scipy import sparse
+
+from peb import reml
+from peb.forward.gain import is_fixed, lead_field
+from peb.forward.sources import read_sources
+from peb.inverse.filter import Filter
+from peb.inverse.findings import Findings, summarise
+from peb.inverse.model import Model
+from peb.inverse.options import ORIENTATIONS, Options
+from peb.inverse.reduction import Reduction
+from peb.inverse.result import Inversion
+from peb.inverse.terms import Learned, learn, weight_table
+from peb.priors import Problem
+
+# A temporal mode below this share of the strongest one's amplitude is the rounding error of a noiseless simulation.
+_FAINTEST_MODE = 1e-4
+
+
+def pose_problem(reduction: Reduction, forward: mne.Forward, options: Options) -> Problem:
+    """The reduced lead field of `forward` in the chosen orientation."""
+    sources = read_sources(forward)
+    orientation = _orientation(forward, options)
+    if is_fixed(forward) and orientation != "fixed":
+        raise ValueError(
+            f"orientation={orientation!r} needs a free forward model; call mne.convert_forward_solution on it first."
+        )
+    if orientation == "fixed" and not (is_fixed(forward) or sources.on_surface.any()):
+        raise ValueError("Sources in a volume have no normal to be fixed to; pass orientation='free'.")
+    lean = np.sqrt(ORIENTATIONS[orientation])
+    leans = np.where(sources.on_surface | is_fixed(forward), lean, 1.0)
+    spread = np.c_[np.ones(len(sources)), leans, leans][:, : 3 if leans.any() else 1]
+    gain = lead_field(forward, reduction.channels, reduction.unit * reduction.operator, sources, spread.shape[1])
+    return Problem(forward, sources, gain, spread, reduction.samples)
+
+
+def fit_model(reduction: Reduction, problem: Problem, model: Model, options: Options) -> Inversion:
+    """Learn the model's weights, and build the filter that they give."""
+    learned, samples = learn(reduction, problem, model), reduction.samples
+    if not learned.evidence.converged:
+        logger.warning("peb: the fit did not converge; see fit.converged")
+    noise = sum(term.weight * term.in_sensors.dense() for term in learned.terms if term.factor is None)
+    factors = [np.sqrt(term.weight) * term.factor for term in learned.terms if term.factor is not None and term.weight]
+    posterior = reml.posterior(problem.gain.reshape(-1, len(samples)).T, sparse.hstack(factors), np.asarray(noise))
+    residual = noise @ posterior.data_precision @ samples
+    return Inversion(
+        filter=_filter(reduction, problem, learned, posterior),
+        conditions=reduction.conditions,
+        findings=_findings(problem, learned, posterior),
+        hyperparameters=weight_table(learned.terms, reduction.unit),
+        free_energy=learned.evidence.free_energy,
+        accuracy=learned.evidence.accuracy,
+        converged=learned.evidence.converged,
+        variance_explained=float(1 - np.sum(residual**2) / np.sum(samples**2)),
+        fingerprint=reduction.fingerprint,
+        settings=model.describe() | asdict(options) | {"orientation": _orientation(problem.forward, options)},
+        versions=dict(_versions()),
+    )
+
+
+def _orientation(forward: mne.Forward, options: Options) -> str:
+    return options.orientation or ("fixed" if is_fixed(forward) else "loose")
+
+
+def _filter(reduction: Reduction, problem: Problem, learned: Learned, posterior: reml.Posterior) -> Filter:
+    def as_reported(variances: np.ndarray) -> np.ndarray:
+        variances = reduction.unit**2 * variances.reshape(problem.spread.shape)
+        return np.where(problem.sources.on_surface, variances[:, 0], variances.sum(axis=1))
+
+    return Filter(
+        channels=reduction.channels,
+        space=problem.sources,
+        operator=reduction.unit * reduction.operator,
+        weights=posterior.filter.reshape(problem.gain.shape),
+        noise_variance=as_reported(posterior.noise_variance),
+        unresolved_variance=as_reported(posterior.variance - posterior.noise_variance + learned.doubt),
+        courses=np.linalg.pinv(reduction.samples, rtol=_FAINTEST_MODE) / reduction.unit,
+        nave=reduction.nave,
+    )
+
+
+def _findings(problem: Problem, learned: Learned, posterior: reml.Posterior) -> Findings:
+    if learned.patches is None:
+        return Findings()
+    directions = problem.sources.frames[:, : problem.spread.shape[1]].reshape(-1, 3)
+    moments = [
+        term.weight * (directions.T @ term.factor) @ problem.fields(term.factor).T @ posterior.data_precision
+        for term in learned.terms[len(learned.terms) - len(learned.patches) :]
+    ]
+    return summarise(learned.patches, np.array(moments), 1e3 * problem.sources.positions)
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {name: version(name) for name in ("peb-meeg", "mne", "numpy", "scipy", "numba")}

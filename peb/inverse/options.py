@@ -1,0 +1,56 @@
+"""The options that `invert` and `compare` share."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+import numpy as np
+
+from peb.forward.channels import Channels
+from peb.inverse.recording import Baseline
+
+# The prior variance of a current across the cortical normal, as a share of that along it.
+ORIENTATIONS = {"fixed": 0.0, "loose": 0.05, "free": 1.0}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """See `peb.invert`. Whatever can be checked without the data is checked here."""
+
+    tmin: float | None = None
+    tmax: float | None = None
+    fmin: float | None = None
+    fmax: float | None = None
+    orientation: str | None = None
+    baseline: Baseline = "auto"
+    rank: int | dict[str, int] | None = None
+    n_modes: tuple[int | None, int | None] = (None, None)
+    random_state: object = None
+
+    def __post_init__(self) -> None:
+        for name, unit in (("tmin", "seconds"), ("tmax", "seconds"), ("fmin", "Hz"), ("fmax", "Hz")):
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, Real) and np.isfinite(float(value))):
+                raise ValueError(f"{name} is {value!r}; pass a number in {unit}, or None.")
+        if not 0 <= (self.fmin or 0) < (np.inf if self.fmax is None else self.fmax):
+            raise ValueError(f"The band is fmin={self.fmin} to fmax={self.fmax}; it needs 0 <= fmin < fmax.")
+        if self.orientation not in (None, *ORIENTATIONS):
+            raise ValueError(f"Unknown orientation {self.orientation!r}; choose from {', '.join(ORIENTATIONS)}.")
+        modes = self.n_modes
+        if not (isinstance(modes, tuple | list) and len(modes) == 2 and all(m is None or _counts(m) for m in modes)):
+            raise ValueError(f"n_modes is {modes!r}; pass (spatial, temporal), each a positive integer or None.")
+
+    def ranks(self, channels: Channels) -> dict[str, int]:
+        """The ranks that the user set, under the keys "meg" and "eeg"."""
+        sizes = {"meg": channels.of("mag", "grad").sum(), "eeg": channels.of("eeg").sum()}
+        sizes = {system: size for system, size in sizes.items() if size}
+        ranks = {} if self.rank is None else self.rank
+        if isinstance(ranks, Integral) and len(sizes) == 1:
+            ranks = dict.fromkeys(sizes, int(ranks))
+        if not isinstance(ranks, dict) or not all(_counts(n) and n <= sizes.get(key, 0) for key, n in ranks.items()):
+            example = ", ".join(f"{system!r}: {size}" for system, size in sizes.items())
+            raise ValueError(f"rank is {self.rank!r}; pass None, or positive integers up to {{{example}}}.")
+        return ranks
+
+
+def _counts(value: object) -> bool:
+    return isinstance(value, Integral) and int(value) > 0

@@ -1,0 +1,158 @@
+"""The result of an inversion."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import mne
+import numpy as np
+import pandas as pd
+
+from peb.inverse import storage
+from peb.inverse.files import FilePath
+from peb.inverse.filter import Filter
+from peb.inverse.findings import Findings
+from peb.inverse.recording import Condition, Recording, remove_baseline
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Inversion:
+    """Source currents, their uncertainty, and the evidence for the model that gave them.
+
+    With several conditions, ``fit["name"]`` is the same fit restricted to one.
+
+    Attributes
+    ----------
+    free_energy, accuracy, complexity : float
+        The log evidence in nats, and its two parts: free energy is accuracy minus complexity. Only differences between
+        fits to the same data mean anything; see `peb.compare`.
+    converged : bool
+        Whether ReML, and the sparse search if there was one, came to rest.
+    variance_explained : float
+        The share of the whitened temporal modes' power that the currents reproduce.
+    hyperparameters : DataFrame
+        A row for each component: its `level` (sensor or source), its `weight` with the 95% interval `weight_low` to
+        `weight_high`, and its `share` of the modelled variance at the sensors.
+    settings, versions : dict
+        The options of the call, and the libraries that ran it.
+    """
+
+    filter: Filter
+    conditions: tuple[Condition, ...]
+    findings: Findings
+    hyperparameters: pd.DataFrame
+    free_energy: float
+    accuracy: float
+    converged: bool
+    variance_explained: float
+    fingerprint: np.ndarray
+    settings: dict[str, Any]
+    versions: dict[str, str]
+
+    def __repr__(self) -> str:
+        found = f", {len(self.sources)} sources found" if len(self.sources) else ""
+        return (
+            f"<Inversion | {' + '.join(self.settings['priors'])}, {self.filter.channels}, {len(self.conditions)} "
+            f"condition(s){found}, free energy {self.free_energy:.1f}{'' if self.converged else ', NOT converged'}>"
+        )
+
+    def __getitem__(self, name: str) -> "Inversion":
+        chosen = tuple(condition for condition in self.conditions if condition.name == name)
+        if not chosen:
+            raise KeyError(f"No condition is named {name!r}; choose from {[each.name for each in self.conditions]}.")
+        return replace(self, conditions=chosen)
+
+    @property
+    def complexity(self) -> float:
+        return self.accuracy - self.free_energy
+
+    @cached_property
+    def stcs(self) -> dict[str, mne.SourceEstimate]:
+        """`stc` for each condition."""
+        return {each.name: self._estimate(self.filter.currents(each.data), each) for each in self.conditions}
+
+    @property
+    def stc(self) -> mne.SourceEstimate:
+        """The posterior mean current in A m: signed along the normal on a surface, and a magnitude in a volume."""
+        return self.stcs[self._only.name]
+
+    @cached_property
+    def vector(self) -> mne.VectorSourceEstimate:
+        """The posterior mean currents as vectors in the head frame, in A m."""
+        return self._estimate(self.filter.vectors(self._only.data), self._only)
+
+    @cached_property
+    def std(self) -> mne.SourceEstimate:
+        """The posterior standard deviation of `stc`, in A m."""
+        return self._estimate(self.filter.std(self._only.data, self._only.nave), self._only)
+
+    @cached_property
+    def dspm(self) -> mne.SourceEstimate:
+        """`stc` over the standard deviation that noise alone would give it; 0 where the prior allows no current."""
+        noise = self.filter.noise_std(self._only.nave)[:, None]
+        return self._estimate(self.filter.currents(self._only.data) / np.where(noise > 0, noise, np.inf), self._only)
+
+    @cached_property
+    def probability(self) -> mne.SourceEstimate | None:
+        """The posterior probability that each source lies within an active patch; None without a sparse prior."""
+        activity = self.findings.activity
+        return self.filter.space.estimate(activity[:, None], 0.0, 1.0) if len(activity) else None
+
+    @cached_property
+    def sources(self) -> pd.DataFrame:
+        """A row for each source that a sparse prior found, strongest first.
+
+        `source` is its row in ``stc.data``; 95% of the posterior of its centre lies within `radius_95_mm` of that.
+        `extent_mm` is its full width at half maximum. `peak_nam` is its largest net dipole moment, reached at
+        `peak_time` in `peak_condition`. `x_mm`, `y_mm` and `z_mm` are in the MRI frame.
+        """
+        return self.findings.table(self.filter, self.conditions, self.settings["tmin"], self.settings["tmax"])
+
+    def apply(self, other: Recording) -> mne.SourceEstimate | list[mne.SourceEstimate]:
+        """Put Evoked, Epochs or Raw data through the same baseline rule and filter. Epochs give an estimate each."""
+        if not isinstance(other, Recording):
+            raise TypeError(f"Cannot apply a filter to a {type(other).__name__}; pass Evoked, Epochs or Raw data.")
+        self.filter.require_fit_for(other.info)
+        data = self.filter.channels.take(other.get_data(picks="all"), other.ch_names, "the data")
+        if not isinstance(other, mne.io.BaseRaw):
+            data = remove_baseline(data, other, self.settings["baseline"])
+        timing = other.times[0], 1 / other.info["sfreq"]
+        trials = data if data.ndim == 3 else [data]
+        estimates = [self.filter.space.estimate(self.filter.currents(trial), *timing) for trial in trials]
+        return estimates if data.ndim == 3 else estimates[0]
+
+    def save(self, path: FilePath, *, overwrite: bool = False) -> None:
+        """Write the whole result to an HDF5 file, by custom named ``*-peb.h5``. See `peb.read_inversion`."""
+        storage.write(self, path, overwrite)
+
+    def plot(self) -> "Figure":
+        """Draw the cortical map and the time courses of each condition. Needs no display or OpenGL."""
+        from peb import report
+
+        return report.plot_inversion(self)
+
+    def report(self, path: FilePath, *, overwrite: bool = False) -> None:
+        """Write the figures, tables and settings as one self-contained HTML file."""
+        from peb import report
+
+        report.write_report(self, path, overwrite=overwrite)
+
+    @property
+    def _only(self) -> Condition:
+        if len(self.conditions) > 1:
+            raise ValueError(
+                f"This fit has {len(self.conditions)} conditions; use fit.stcs, fit.apply(evoked), or choose one as in "
+                f"fit[{self.conditions[0].name!r}].stc."
+            )
+        return self.conditions[0]
+
+    def _estimate(self, data: np.ndarray, condition: Condition) -> mne.SourceEstimate:
+        return self.filter.space.estimate(data, condition.tmin, 1 / condition.sfreq)
+
+
+def read_inversion(path: FilePath) -> Inversion:
+    """Read a result that `Inversion.save` wrote. It needs neither the recording nor the forward model."""
+    return storage.read(Inversion, path)

@@ -1,0 +1,130 @@
+"""A model's covariance components with their learned weights."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from peb import reml
+from peb.inverse.model import Model
+from peb.inverse.reduction import Reduction
+from peb.priors import MSP, Problem
+from peb.priors.sparse import Patch
+from peb.reml.components import outer
+from peb.reml.estimate import scatter_of
+from peb.reml.search import search
+
+# Several times the finest atlas in common use.
+MAX_COMPONENTS = 2000
+# ReML stops when a step promises fewer nats than this.
+_TOLERANCE = 1e-6
+_Z_95 = 1.96
+# Any share of the power from all to a hundred-thousandth is plausible, and a component that is needed costs 2 to 3 nats.
+_HYPERPRIOR = reml.Hyperprior(-6.0, 25.0)
+# The field of a wrong head model looks like diffuse activity. Up to this share of the patches' power, the background is
+# put down to that, and gives no current.
+_MODEL_ERROR = 0.15
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """`weight` times a component `in_sensors`. A source component also has its `factor`; a sensor component has none."""
+
+    name: str
+    in_sensors: reml.Component
+    factor: sparse.csc_array | None = None
+    weight: float = 1.0
+    log_std: float = 0.0
+
+    @property
+    def power(self) -> float:
+        """What it adds to the variance of the modes."""
+        return self.weight * self.in_sensors.trace()
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    """A model's `terms` and their `evidence`.
+
+    With a sparse prior, `patches` are the sources found, each with one of the last terms. `doubt` is the prior variance
+    that each source and orientation would have if what was put down to model error were current after all.
+    """
+
+    terms: list[Term]
+    evidence: reml.Estimate
+    patches: list[Patch] | None = None
+    doubt: np.ndarray | float = 0.0
+
+
+def learn(reduction: Reduction, problem: Problem, model: Model) -> Learned:
+    """Learn the weights of the model's components, and search for patches if it has a sparse prior."""
+    priors = sorted(model.source_priors(), key=lambda prior: isinstance(prior, MSP))
+    parts = [component for prior in priors for component in prior.components(problem)]
+    if not 0 < len(parts) <= MAX_COMPONENTS:
+        raise ValueError(f"The priors have {len(parts)} components; give from 1 to the limit of {MAX_COMPONENTS}.")
+    terms = _noise_terms(reduction, model) + [Term(part.name, part.in_sensors(problem), part.factor) for part in parts]
+    samples, components = problem.samples, [term.in_sensors for term in terms]
+    if not isinstance(msp := priors[-1], MSP):
+        evidence = reml.estimate(
+            scatter_of(samples), components, n_samples=samples.shape[1], hyperprior=_HYPERPRIOR, tol=_TOLERANCE
+        )
+        return Learned(_weighted(terms, evidence), evidence)
+    dictionary = msp.dictionary(problem)
+    choices, evidence = search(
+        samples, components, dictionary.candidates(), hyperprior=_HYPERPRIOR, most=msp.max_sources
+    )
+    return _with_patches(_weighted(terms, evidence), evidence, list(map(dictionary.patch, choices)), problem)
+
+
+def weight_table(terms: Sequence[Term], unit: float) -> pd.DataFrame:
+    """`Inversion.hyperparameters`, for a problem whose unit of current is `unit` A m."""
+    of_sources = np.array([term.factor is not None for term in terms])
+    weights = np.array([term.weight for term in terms]) * np.where(of_sources, unit**2, 1)
+    margins, powers = np.exp([_Z_95 * term.log_std for term in terms]), np.array([term.power for term in terms])
+    columns = {
+        "component": [term.name for term in terms],
+        "level": np.where(of_sources, "source", "sensor"),
+        "weight": weights,
+        "weight_low": weights / margins,
+        "weight_high": weights * margins,
+        "share": powers / powers.sum(),
+    }
+    return pd.DataFrame(columns)
+
+
+def _noise_terms(reduction: Reduction, model: Model) -> list[Term]:
+    whitening, operator = reduction.whitening, reduction.operator
+    several = len(whitening.modalities) > 1
+    terms = [Term("noise", reml.Diagonal(np.ones(len(operator))))] if whitening.measured or not several else []
+    for name, used in whitening.modalities.items() if several else ():
+        block = operator[:, used] @ whitening.covariance[np.ix_(used, used)] @ operator[:, used].T
+        terms.append(Term(f"{name} noise", reml.Dense(block)))
+    for prior in model.noise_priors():
+        matrices = prior.covariances(reduction.channels)
+        terms += [Term(name, reml.Dense(operator @ matrix @ operator.T)) for name, matrix in matrices.items()]
+    return terms
+
+
+def _weighted(terms: list[Term], evidence: reml.Estimate) -> list[Term]:
+    learned = zip(terms, evidence.weights, evidence.log_std, strict=True)
+    return [replace(term, weight=weight, log_std=log_std) for term, weight, log_std in learned]
+
+
+def _with_patches(terms: list[Term], evidence: reml.Estimate, patches: list[Patch], problem: Problem) -> Learned:
+    """Add a term for each patch, strongest first, and part the background into model error and current."""
+    *terms, background = terms
+    assert background.factor is not None
+    found = []
+    for patch in patches:
+        choice = patch.choice
+        weight = choice.weights.sum()
+        factor = problem.coherent((patch.shapes * np.sqrt(choice.weights / weight)[:, None]).T)
+        found.append(Term("", outer(problem.fields(factor)), factor, weight, choice.log_std(problem.samples.shape[1])))
+    order = np.argsort([-term.power for term in found])
+    error = min(background.weight, _MODEL_ERROR * sum(term.power for term in found) / background.in_sensors.trace())
+    terms += [replace(background, name="model error", factor=None, weight=error)] if found else []
+    terms += [replace(background, weight=background.weight - error)]
+    terms += [replace(found[at], name=f"patch {number}") for number, at in enumerate(order, 1)]
+    return Learned(terms, evidence, [patches[at] for at in order], error * background.factor.power(2).sum(axis=1))

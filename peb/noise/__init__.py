@@ -1,0 +1,1 @@
+"""Whitening in space and in time."""

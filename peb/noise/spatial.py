@@ -1,0 +1,93 @@
+"""The noise covariance on the channels in use, and the whitener that it gives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import mne
+import numpy as np
+
+from peb.forward.channels import BRAIN_TYPES, Channels
+from peb.forward.subspace import maxwell_rank, numerical_rank, project_out, projection_vectors, signal_subspace
+
+# Correlations that went through single precision are symmetric and positive semi-definite only to this.
+_ROUNDING = 1e-5
+# A covariance from as many samples as it has dimensions gets this share of the mean variance added to its diagonal.
+# The share falls with the square of the samples, as the smallest eigenvalues become trustworthy.
+_LOADING = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Whitening:
+    """`whitener`, of shape (rank, channels), takes `covariance` to the identity.
+
+    `modalities` holds a mask of the channels of each kind of sensor whose noise can rise by itself. Unless `measured`,
+    the covariance is only a diagonal that puts the sensor types on one scale.
+    """
+
+    whitener: np.ndarray
+    covariance: np.ndarray
+    modalities: dict[str, np.ndarray]
+    measured: bool
+
+
+def covariance_matrix(noise_cov: mne.Covariance, channels: Channels) -> np.ndarray:
+    """The covariance of `channels`, refused unless symmetric and positive semi-definite."""
+    rows = channels.rows(noise_cov.ch_names, "the covariance")
+    data = np.asarray(noise_cov.data, float)
+    matrix = np.diag(data[rows]) if data.ndim == 1 else data[np.ix_(rows, rows)]
+    channels.require_finite(np.diag(matrix), "the covariance")
+    channels.require_finite(matrix, "the covariance")
+    scales = _type_scales(np.abs(np.diag(matrix)), channels, "The covariance")
+    scaled, remedy = matrix / np.outer(scales, scales), "estimate it again with mne.compute_covariance"
+    if np.abs(scaled - scaled.T).max() > _ROUNDING:
+        raise ValueError(f"The covariance is not symmetric; {remedy}.")
+    try:
+        np.linalg.cholesky(scaled + _ROUNDING * len(scaled) * np.eye(len(scaled)))
+    except np.linalg.LinAlgError:
+        raise ValueError(f"The covariance is not positive semi-definite; {remedy}.") from None
+    return matrix
+
+
+def whiten(
+    channels: Channels,
+    recordings: Sequence[tuple[np.ndarray, mne.Info]],
+    noise_cov: mne.Covariance | None,
+    nave: float,
+    rank: dict[str, int],
+) -> Whitening:
+    """Whiten all sensor types jointly, for an average of `nave` trials, within the subspace that the data occupy."""
+    holders = [info for _, info in recordings] + ([] if noise_cov is None else [noise_cov])
+    removed = projection_vectors(channels, [projector for holder in holders for projector in holder["projs"]])
+    if noise_cov is None:
+        powers = np.mean(project_out(removed, np.hstack([values for values, _ in recordings])) ** 2, axis=1)
+        scales = _type_scales(powers, channels, "The recording")
+        rows = signal_subspace(channels, scales, recordings, removed, None, rank)
+        return Whitening(rows, np.diag(scales**2), _modalities(channels, recordings[0][1]), measured=False)
+
+    covariance = project_out(removed, project_out(removed, covariance_matrix(noise_cov, channels) / nave).T)
+    scales = _type_scales(np.diag(covariance), channels, "The covariance")
+    rows = signal_subspace(channels, scales, recordings, removed, covariance, rank)
+    powers, axes = np.linalg.eigh(rows @ covariance @ rows.T)
+    found = numerical_rank(powers)
+    # With fewer degrees of freedom than its rank, a covariance was not estimated from samples.
+    loading = _LOADING * (found / noise_cov["nfree"]) ** 2 if noise_cov["nfree"] >= found - 1 else 0.0
+    whitener = (axes[:, -found:] / np.sqrt(powers[-found:] + loading)).T @ rows
+    covariance += np.diag(loading * scales**2)
+    return Whitening(whitener, covariance, _modalities(channels, recordings[0][1]), measured=True)
+
+
+def _type_scales(powers: np.ndarray, channels: Channels, holder: str) -> np.ndarray:
+    """For each channel, the root mean power of its type."""
+    scales = np.empty(len(powers))
+    for kind in sorted(set(channels.types)):
+        power = powers[channels.of(kind)].mean()
+        if not power > 0:
+            raise ValueError(f"{holder} has no variance on the {kind} channels; drop them, or mark them bad.")
+        scales[channels.of(kind)] = np.sqrt(power)
+    return scales
+
+
+def _modalities(channels: Channels, info: mne.Info) -> dict[str, np.ndarray]:
+    # Maxwell filtering rebuilds both kinds of MEG sensor from the same components, so they share their noise.
+    kinds = {"meg": ("mag", "grad"), "eeg": ("eeg",)} if maxwell_rank(info) else {kind: (kind,) for kind in BRAIN_TYPES}
+    return {name: channels.of(*types) for name, types in kinds.items() if channels.of(*types).any()}

@@ -1,0 +1,124 @@
+"""What a prior is given, and what it gives back."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+
+import mne
+import numpy as np
+from scipy import sparse
+
+from peb import mesh, reml
+from peb.forward.channels import Channels
+from peb.forward.sources import Sources, frames_around, source_graph
+from peb.reml.components import outer
+
+# Wider than this, in mm, a patch covers a lobe. A smaller number than the least was probably meant in metres.
+_WIDTHS = (0.1, 50.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """The reduced inverse problem.
+
+    Attributes
+    ----------
+    gain : ndarray, shape (sources, orientations, modes)
+        The field of a unit current along each source's frame, in single precision. There are 1 or 3 orientations.
+    spread : ndarray, shape (sources, orientations)
+        The prior standard deviation of each orientation, relative to the first.
+    samples : ndarray, shape (modes, samples)
+    """
+
+    forward: mne.Forward
+    sources: Sources
+    gain: np.ndarray
+    spread: np.ndarray
+    samples: np.ndarray
+
+    @cached_property
+    def graph(self) -> tuple[sparse.csr_array, np.ndarray]:
+        """Distances in m between neighbours, and the graph's rows that are sources."""
+        return source_graph(self.forward)
+
+    @cached_property
+    def power(self) -> np.ndarray:
+        """The power that each source puts into the modes for a unit variance, shape (sources,)."""
+        return np.sum(np.einsum("ijk,ijk->ij", self.gain, self.gain) * self.spread**2, axis=1)
+
+    def patches(self, width_mm: float) -> mesh.Patches:
+        """A geodesic Gaussian of this standard deviation at every source."""
+        graph, rows = self.graph
+        return mesh.gaussian_patches(graph, width_mm / 1e3, rows)
+
+    def independent(self, variances: np.ndarray) -> sparse.csc_array:
+        """The factor of independent sources with these `variances`, of shape (sources,)."""
+        deviations = (np.sqrt(variances)[:, None] * self.spread).ravel()
+        rows = np.flatnonzero(deviations)
+        return sparse.csc_array((deviations[rows], rows, np.arange(len(rows) + 1)), (len(deviations), len(rows)))
+
+    def coherent(self, patterns: np.ndarray | sparse.sparray) -> sparse.csc_array:
+        """The factor of sources that move together in each column of `patterns`, of shape (sources, patterns).
+
+        A pattern follows the normals. Where the orientation is not fixed, it can also lean as a whole.
+        """
+        patterns = sparse.csc_array(patterns)
+        if self.spread.shape[1] == 1:
+            return patterns
+        (size, count), rows, values = patterns.shape, patterns.indices, patterns.data
+        columns = np.repeat(np.arange(count), np.diff(patterns.indptr))
+        totals = np.maximum(np.bincount(columns, np.abs(values), count), np.finfo(float).tiny)
+        directions = lean_directions(patterns.T @ self.sources.frames[:, 0] / totals[:, None])
+        leans = directions[columns] @ self.sources.frames[rows].transpose(0, 2, 1)
+        leans *= (self.spread[rows, 1] * values)[:, None, None]
+        lean_rows = (3 * rows[:, None] + np.arange(3)).ravel()
+        parts = [(values, 3 * rows, patterns.indptr)]
+        parts += [(leans[:, side].ravel(), lean_rows, 3 * patterns.indptr) for side in range(2)]
+        return sparse.hstack([sparse.csc_array(part, (3 * size, count)) for part in parts], format="csc")
+
+    def fields(self, factor: sparse.csc_array) -> np.ndarray:
+        """The field of each column of a factor, shape (modes, columns)."""
+        return (factor.T.astype(np.float32) @ self.gain.reshape(-1, self.gain.shape[2])).T
+
+
+@dataclass(frozen=True, eq=False)
+class SourceComponent:
+    """A source covariance A A' of unknown weight. `factor` is A, from `Problem.independent` or `Problem.coherent`."""
+
+    name: str
+    factor: sparse.csc_array
+
+    def in_sensors(self, problem: Problem) -> reml.Component:
+        """L A A' L'."""
+        fields = problem.fields(self.factor)
+        if not fields.any():
+            raise ValueError(f"The prior {self.name!r} has no source that the sensors can see; leave it out.")
+        return outer(fields)
+
+
+class Prior(ABC):
+    """A belief about the sources, as covariance components."""
+
+    @abstractmethod
+    def components(self, problem: Problem) -> list[SourceComponent]:
+        """The components whose weights are to be learned."""
+
+
+class NoisePrior(ABC):
+    """A belief about the sensor noise, as covariance components."""
+
+    @abstractmethod
+    def covariances(self, channels: Channels) -> dict[str, np.ndarray]:
+        """Matrices of shape (channels, channels) by name, in the sensors' units or any multiple."""
+
+
+def lean_directions(mean_normals: np.ndarray) -> np.ndarray:
+    """Two directions across each patch's mean normal and as long as it, shape (patches, 2, 3)."""
+    return frames_around(mean_normals)[:, 1:] * np.linalg.norm(mean_normals, axis=1)[:, None, None]
+
+
+def require_width(width_mm: object) -> None:
+    """Refuse a patch width that is not 0 or a plausible number of millimetres."""
+    if not (isinstance(width_mm, Real) and (width_mm == 0 or _WIDTHS[0] <= float(width_mm) <= _WIDTHS[1])):
+        raise ValueError(f"A patch width is {width_mm!r}; give 0, or {_WIDTHS[0]} to {_WIDTHS[1]:g} millimetres.")

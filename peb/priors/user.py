@@ -1,0 +1,111 @@
+"""Priors made of the user's own variances, patterns and labels."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
+
+import mne
+import numpy as np
+
+from peb.forward.sources import Sources, source_keys
+from peb.priors.base import Prior, Problem, SourceComponent
+
+AnyLabel = mne.Label | mne.BiHemiLabel
+SourceMap = np.ndarray | mne.SourceEstimate | mne.VolSourceEstimate | mne.MixedSourceEstimate
+
+
+@dataclass(frozen=True, eq=False)
+class Variances(Prior):
+    """Independent sources with the variances given, up to a learned weight.
+
+    Parameters
+    ----------
+    values : array of shape (sources,) or (sources, components), or a source estimate
+        Each column, or time point, is one component. An array follows the forward model's sources; an estimate is
+        matched by vertex number, and is zero elsewhere.
+    name : str
+        Its name in ``fit.hyperparameters``.
+    """
+
+    values: SourceMap = field(repr=False)
+    _: KW_ONLY
+    name: str = "variances"
+
+    def components(self, problem: Problem) -> list[SourceComponent]:
+        columns = _columns(self.values, problem.sources, self.name)
+        if (least := min(column.min() for column in columns.values())) < 0:
+            raise ValueError(f"The prior {self.name!r} holds the variance {least:g}; square it, or use Patterns.")
+        return [SourceComponent(name, problem.independent(column)) for name, column in columns.items()]
+
+
+@dataclass(frozen=True, eq=False)
+class Patterns(Prior):
+    """Sources that move together in the signed patterns given, each with a learned weight.
+
+    Parameters
+    ----------
+    values : array of shape (sources,) or (sources, patterns), or a source estimate
+        As for `Variances`.
+    name : str
+        Its name in ``fit.hyperparameters``.
+    """
+
+    values: SourceMap = field(repr=False)
+    _: KW_ONLY
+    name: str = "pattern"
+
+    def components(self, problem: Problem) -> list[SourceComponent]:
+        columns = _columns(self.values, problem.sources, self.name)
+        return [SourceComponent(name, problem.coherent(column[:, None])) for name, column in columns.items()]
+
+
+@dataclass(frozen=True, eq=False)
+class Labels(Prior):
+    """A component for each label.
+
+    Parameters
+    ----------
+    labels : mne.Label or a sequence of them
+    coherent : bool
+        Whether a label's sources move together. By default they are independent.
+    """
+
+    labels: AnyLabel | Sequence[AnyLabel] = field(repr=False)
+    _: KW_ONLY
+    coherent: bool = False
+
+    def components(self, problem: Problem) -> list[SourceComponent]:
+        components = []
+        for number, label in enumerate(label_list(self.labels), 1):
+            name, inside = label.name or f"label {number}", problem.sources.in_label(label).astype(float)
+            if not inside.any():
+                raise ValueError(f"Label {name!r} holds no source of the forward model; grow it, or leave it out.")
+            factor = problem.coherent(inside[:, None]) if self.coherent else problem.independent(inside)
+            components.append(SourceComponent(name, factor))
+        return components
+
+
+def label_list(labels: AnyLabel | Sequence[AnyLabel]) -> list[AnyLabel]:
+    """One label or several as a list, refused if it holds anything else."""
+    listed = list(labels) if isinstance(labels, Sequence) else [labels]
+    if strangers := [each for each in listed if not isinstance(each, AnyLabel)]:
+        raise TypeError(f"A label is a {type(strangers[0]).__name__}; pass mne.Label objects, as from mne.read_label.")
+    return listed
+
+
+def _columns(values: SourceMap, sources: Sources, name: str) -> dict[str, np.ndarray]:
+    if hasattr(values, "vertices"):
+        sources.require_subject(values.subject, f"The prior {name!r}")  # type: ignore[union-attr]
+        _, ours, theirs = np.intersect1d(sources.keys, source_keys(values.vertices), return_indices=True)
+        matrix = np.zeros((len(sources), *values.data.shape[1:]))  # type: ignore[index]
+        matrix[ours] = values.data[theirs]
+    else:
+        matrix = np.c_[np.asarray(values, float)]
+    if matrix.ndim != 2 or len(matrix) != len(sources) or not matrix.size:
+        raise ValueError(
+            f"The prior {name!r} has shape {matrix.shape}; give a row for each of the {len(sources)} sources."
+        )
+    if not np.isfinite(matrix).all():
+        raise ValueError(f"The prior {name!r} holds NaN or infinity; put 0 where it has nothing to say.")
+    # The weight is learned, so any scale will do; this one keeps A m and (A m)² within single precision.
+    matrix = matrix / np.maximum(np.abs(matrix).max(axis=0), np.finfo(float).tiny)
+    return {name if matrix.shape[1] == 1 else f"{name} {at}": column for at, column in enumerate(matrix.T, 1)}

@@ -1,0 +1,166 @@
+"""Pick the most probable few candidates while the rest of the model stands still, and then spread each pick out."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from peb.reml.candidates import Candidates, Conditional, Scanner
+from peb.reml.scan import PRIOR_SAMPLES, Probe
+
+# The number of active candidates is Poisson with this mean.
+EXPECTED_PICKS = 1.0
+# How often each pick is moved after every change to the set, and how often each is spread out.
+_SETTLING_SWEEPS, _SPREADING_SWEEPS = 3, 2
+# A change to the set must gain this many nats, so that the search cannot go round in circles.
+_LEAST_GAIN = 0.1
+# A choice keeps its most probable candidates up to this share of its posterior, or this number.
+_KEPT_SHARE, _MOST_KEPT = 0.995, 500
+# A factor of more columns than this is cut to its directions with at least this share of the noise's power.
+_FEW_COLUMNS, _FAINT = 16, 0.02
+
+
+class Pick(NamedTuple):
+    """A chosen candidate: its variance, what it adds to the log likelihood, and the log odds that one is needed."""
+
+    candidate: int
+    variance: float
+    gain: float
+    odds: float
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """With `probability`, one of `candidates` is active: each with its entry of `chances` and of `variances`."""
+
+    probability: float
+    candidates: np.ndarray
+    chances: np.ndarray
+    variances: np.ndarray
+
+    @property
+    def weights(self) -> np.ndarray:
+        """Each candidate's variance, averaged over whether it is the active one."""
+        return self.probability * self.chances * self.variances
+
+    def log_std(self, n_samples: int) -> float:
+        """The posterior standard deviation of the log variance: between candidates, and for a given one."""
+        logs = np.log(self.variances)
+        return float(np.sqrt(self.chances @ (logs - self.chances @ logs) ** 2 + 2 / (n_samples + PRIOR_SAMPLES)))
+
+
+def columns(fields: np.ndarray, variances: np.ndarray | list[float]) -> np.ndarray:
+    """U, of shape (size, rank), where U U' is the sum of the candidates with these `fields` and `variances`."""
+    return (fields * np.sqrt(variances)[:, None, None]).reshape(-1, fields.shape[2]).T
+
+
+class Picker:
+    """Searches `candidates` for what `data` hold beyond `covariance`. `typical` is a first guess at their variance."""
+
+    def __init__(
+        self, data: np.ndarray, covariance: np.ndarray, candidates: Candidates, typical: float, most: int
+    ) -> None:
+        whitener = np.linalg.inv(np.linalg.cholesky(covariance))
+        self.data, self.scanner, self.typical, self.most = whitener @ data, Scanner(candidates, whitener), typical, most
+
+    def climb(self, picks: list[Pick]) -> tuple[list[Pick], bool]:
+        """Add, move, split and drop picks while the evidence rises. Also says whether that came to an end."""
+        picks = self._settle(picks)
+        for _ in range(2 * self.most):
+            if len(picks) >= self.most:
+                return picks, True
+            new = self._best(picks)
+            grown = self._settle([*picks, new]) if new.odds > 0 else self._split(picks)
+            if self._evidence(grown) <= self._evidence(picks) + _LEAST_GAIN:
+                return picks, True
+            picks = grown
+        return picks, False
+
+    def spread(self, picks: list[Pick]) -> list[Choice]:
+        """Replace each pick by its posterior over the candidates.
+
+        Each is taken out in turn, while the others stand in with their covariance averaged over their own posteriors.
+        Uncertainty about one thereby widens the others.
+        """
+        factors, choices = [self._columns([pick]) for pick in picks], []
+        for _ in range(_SPREADING_SWEEPS if len(factors) > 1 else 1):
+            choices = []
+            for at in range(len(factors)):
+                others = np.hstack([self._columns([]), *_without(factors, at)])
+                choices.append(_choice(self.scanner.conditional(self._probe(_without(picks, at), others))))
+                stack = columns(self.scanner.fields(choices[-1].candidates)[0], choices[-1].weights)
+                factors[at] = _principal(stack)
+        return choices
+
+    def _columns(self, picks: list[Pick]) -> np.ndarray:
+        fields = self.scanner.fields(np.array([pick.candidate for pick in picks], int))[0]
+        return columns(fields, [pick.variance for pick in picks])
+
+    def _probe(self, picks: list[Pick], others: np.ndarray | None = None) -> Probe:
+        # Sources in one response are of like strength, so those already picked say what is typical.
+        typical = np.exp(np.log([self.typical, *(pick.variance for pick in picks)]).mean())
+        return Probe(self.data, self._columns(picks) if others is None else others, typical)
+
+    def _best(self, others: list[Pick]) -> Pick:
+        found = self.scanner.conditional(self._probe(others))
+        best = found.chances.argmax()
+        return Pick(
+            found.candidates[best], found.variances[best], found.gains[best], found.evidence + np.log(EXPECTED_PICKS)
+        )
+
+    def _settle(self, picks: list[Pick]) -> list[Pick]:
+        """Take each pick out in turn, and put back the best candidate if it is worth having."""
+        picks, still = list(picks), 0
+        for _ in range(_SETTLING_SWEEPS * len(picks)):
+            if still >= len(picks):
+                break
+            old, new = picks.pop(0), self._best(picks)
+            still = still + 1 if new.candidate == old.candidate and new.odds > 0 else 0
+            picks += [new] if new.odds > 0 else []
+        return picks
+
+    def _split(self, picks: list[Pick]) -> list[Pick]:
+        """Try a pair of partners in place of a pick, or beside them all.
+
+        Two synchronous sources look like one between them, and neither can be added alone.
+        """
+        trials = []
+        for at in range(len(picks) + 1):
+            rest = _without(picks, at)
+            probe = self._probe(rest)
+            pair, gain = self.scanner.best_pair(probe)
+            gain -= sum(pick.gain for pick in picks[at : at + 1])
+            trials.append((gain, rest + [Pick(candidate, probe.typical, 0.0, 0.0) for candidate in pair]))
+        return self._settle(max(trials, key=lambda each: each[0])[1])
+
+    def _evidence(self, picks: list[Pick]) -> float:
+        factor = self._columns(picks)
+        inner, seen = np.eye(factor.shape[1]) + factor.T @ factor, factor.T @ self.data
+        gain = 0.5 * (np.vdot(seen, np.linalg.solve(inner, seen)) - self.data.shape[1] * np.linalg.slogdet(inner)[1])
+        return gain - search_cost(picks)
+
+
+def search_cost(picks: list[Pick]) -> float:
+    """What the picks pay, in nats, for being so many, and chosen among all candidates and variances."""
+    return float(EXPECTED_PICKS + sum(pick.gain - pick.odds for pick in picks))
+
+
+def _without(entries: list, at: int) -> list:
+    return entries[:at] + entries[at + 1 :]
+
+
+def _choice(found: Conditional) -> Choice:
+    chances = found.chances
+    order = np.argsort(-chances, kind="stable")[:_MOST_KEPT]
+    order = order[: np.searchsorted(np.cumsum(chances[order]), _KEPT_SHARE) + 1]
+    probability = float(expit(found.evidence + np.log(EXPECTED_PICKS)))
+    return Choice(probability, found.candidates[order], chances[order] / chances[order].sum(), found.variances[order])
+
+
+def _principal(factor: np.ndarray) -> np.ndarray:
+    """Fewer columns with the same outer product, to within a small share of the noise."""
+    if factor.shape[1] <= _FEW_COLUMNS:
+        return factor
+    powers, axes = np.linalg.eigh(factor @ factor.T)
+    return axes[:, powers > _FAINT] * np.sqrt(powers[powers > _FAINT])

@@ -1,0 +1,81 @@
+"""Learn component weights together with a sparse choice among many more components."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from peb.reml.candidates import Candidates
+from peb.reml.components import Component, outer
+from peb.reml.estimate import Estimate, Hyperprior, estimate, scatter_of
+from peb.reml.picking import Choice, Pick, Picker, columns, search_cost
+
+# Among sparse sources the background carries about this share of the signal's power, with this variance in its log.
+# Left free, it takes over from real sources wherever the channels are few.
+_BACKGROUND, _BACKGROUND_VARIANCE = 0.03, 0.1
+# The alternative is a free background and no sparse source. The prior against it, in nats, is what the evidence must
+# overcome before a user who asked for sparse sources gets none.
+_DIFFUSE_COST = 20.0
+# A typical source carries this share of the signal's power.
+_TYPICAL_SHARE = 0.5
+# The signal is taken to hold at least this many times the power of one noise dimension: less could not be detected.
+_DETECTABLE = 20.0
+# The picks and the other weights are learned in turn, at most this often, and the weights to this many nats.
+_ROUNDS, _TOLERANCE = 3, 1e-2
+# The median power of this many candidates stands for that of all.
+_SAMPLED = 500
+
+
+class Selection(NamedTuple):
+    """The sparse `choices`, and the `estimate` of the other weights, whose free energy has paid for the search."""
+
+    choices: list[Choice]
+    estimate: Estimate
+
+
+def search(
+    data: np.ndarray, components: Sequence[Component], candidates: Candidates, *, hyperprior: Hyperprior, most: int
+) -> Selection:
+    """Explain `data` (size, samples) by `components` and at most `most` of the `candidates`.
+
+    The last component is the background: what the candidates would sum to if all were faintly active. The evidence
+    follows from p(Y) = p(Y | picks) p(picks) / p(picks | Y), with the last factor taken pick by pick.
+    """
+    size, count = data.shape
+    scatter, background = scatter_of(data), components[-1]
+    learn = partial(estimate, scatter, components, n_samples=count, tol=_TOLERANCE)
+    diffuse = learn(hyperprior=hyperprior)
+    noise, power = diffuse.covariance - diffuse.weights[-1] * background.dense(), np.trace(scatter) / count
+    signal = max(power - np.trace(noise), _DETECTABLE * np.trace(noise) / size / count)
+    typical = _TYPICAL_SHARE * signal / _median_power(candidates)
+
+    weights = np.r_[diffuse.weights[:-1], _BACKGROUND * signal / background.trace()]
+    mean, variance = (np.full(len(weights), value, float) for value in (hyperprior.mean, hyperprior.variance))
+    mean[-1], variance[-1] = np.log(_BACKGROUND * signal / power), _BACKGROUND_VARIANCE
+    covariance = noise + weights[-1] * background.dense()
+    picks: list[Pick] = []
+    for _ in range(_ROUNDS):
+        picker, before = Picker(data, covariance, candidates, typical, most), len(picks)
+        picks, ended = picker.climb(picks)
+        fields = candidates.fields(np.array([pick.candidate for pick in picks], int))
+        chosen = outer(columns(fields, [pick.variance for pick in picks]))
+        sparse = learn(floor=chosen, hyperprior=Hyperprior(mean, variance), start=weights)
+        weights, covariance = sparse.weights, sparse.covariance - chosen.dense()
+        if len(picks) == before:
+            break
+    sparse, diffuse = _charged(sparse, search_cost(picks)), _charged(diffuse, _DIFFUSE_COST)
+    if diffuse.free_energy > sparse.free_energy:
+        return Selection([], diffuse)
+    return Selection(picker.spread(picks), replace(sparse, converged=sparse.converged and ended))
+
+
+def _median_power(candidates: Candidates) -> float:
+    allowed = np.flatnonzero(candidates.prior)
+    fields = candidates.fields(allowed[:: 1 + len(allowed) // _SAMPLED])
+    return float(np.median(np.einsum("ijk,ijk->i", fields, fields)))
+
+
+def _charged(fit: Estimate, cost: float) -> Estimate:
+    return replace(fit, free_energy=fit.free_energy - cost, complexity=fit.complexity + cost)

@@ -1,0 +1,71 @@
+"""The figures of a fit and of a comparison."""
+
+import numpy as np
+from matplotlib import colormaps, pyplot
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize
+from matplotlib.figure import Figure, SubFigure
+
+from peb.inverse import Comparison, Inversion
+from peb.report.cortex import VIEWS, draw_view
+
+_WIDTH = 11
+# More time courses than this cannot be told apart.
+_MOST_COURSES = 6
+_COLOURS = ListedColormap(colormaps["YlOrRd"](np.linspace(0.15, 1, 128)))
+
+
+def plot_inversion(fit: Inversion, figure: Figure | None = None) -> Figure:
+    """For each condition, the root mean square current over the window, and the time courses of its main sources."""
+    figure = _prepared(figure, 5.2 * len(fit.conditions))
+    for panel, condition in zip(
+        figure.subfigures(len(fit.conditions), squeeze=False).flat, fit.conditions, strict=True
+    ):
+        panel.suptitle(condition.name, parse_math=False, fontweight="bold")
+        _draw_condition(panel, fit[condition.name], fit.sources["source"].to_numpy(int)[:_MOST_COURSES])
+    return figure
+
+
+def plot_comparison(comparison: Comparison, figure: Figure | None = None) -> Figure:
+    """Each model's free energy above the worst one's, with its posterior probability."""
+    table = comparison.to_data_frame()[::-1]
+    figure = _prepared(figure, 1 + 0.4 * len(table))
+    axes = figure.subplots()
+    bars = axes.barh(np.arange(len(table)), table["free_energy"] - table["free_energy"].min(), color="#4878a8")
+    axes.bar_label(bars, [f"probability {value:.3f}" for value in table["probability"]], padding=4)
+    axes.set_yticks(np.arange(len(table)), map(str, table.index), parse_math=False)
+    axes.set(xlabel="Free energy above the worst model (nats)", xmargin=0.2)
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure
+
+
+def _prepared(figure: Figure | None, height: float) -> Figure:
+    figure = figure or pyplot.figure()
+    figure.set(size_inches=(_WIDTH, height), layout_engine="constrained")
+    return figure
+
+
+def _draw_condition(panel: SubFigure, fit: Inversion, marks: np.ndarray) -> None:
+    window = fit.conditions[0].window(fit.settings["tmin"], fit.settings["tmax"])
+    strength = 1e9 * np.sqrt(np.mean(fit.stc.data[:, window] ** 2, axis=1))
+    marks = marks if len(marks) else strength.argmax(keepdims=True)
+    top, bottom = panel.subfigures(2)
+    colours, views = ScalarMappable(Normalize(0, strength.max()), _COLOURS), top.subplots(1, len(VIEWS))
+    for axes, view in zip(views, VIEWS, strict=True):
+        draw_view(axes, fit.filter.space, strength, view, colours, marks)
+    top.colorbar(colours, ax=views, shrink=0.8, label="RMS current per source (nAm)")
+    _draw_courses(bottom.subplots(), fit, marks)
+
+
+def _draw_courses(axes: Axes, fit: Inversion, marks: np.ndarray) -> None:
+    times = 1e3 * fit.stc.times
+    for number, mark in enumerate(marks, 1):
+        mean, margin = 1e9 * fit.stc.data[mark], 1e9 * fit.std.data[mark]
+        place = ", ".join(f"{value:.0f}" for value in 1e3 * fit.filter.space.positions[mark])
+        (line,) = axes.plot(times, mean, marker="o" if len(times) == 1 else None, label=f"{number}: ({place}) mm")
+        axes.fill_between(times, mean - margin, mean + margin, color=line.get_color(), alpha=0.15, linewidth=0)
+    axes.axhline(0, color="0.6", linewidth=0.5)
+    axes.set(xlabel="Time (ms)", ylabel="Current ± 1 SD (nAm)", xmargin=0)
+    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    axes.spines[["top", "right"]].set_visible(False)

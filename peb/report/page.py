@@ -1,0 +1,45 @@
+"""One self-contained HTML page for a fit or a comparison."""
+
+from base64 import b64encode
+from io import BytesIO
+
+import jinja2
+import pandas as pd
+from matplotlib.figure import Figure
+
+from peb.inverse import Comparison, Inversion
+from peb.inverse.files import FilePath, atomic
+from peb.report.figures import plot_comparison, plot_inversion
+
+
+def write_report(
+    result: Inversion | Comparison, path: FilePath, *, overwrite: bool = False, note: str | None = None
+) -> None:
+    """Write `result` as an HTML file that needs no other. `note` is plain text for the top of the page."""
+    with atomic(path, overwrite) as draft:
+        environment = jinja2.Environment(loader=jinja2.PackageLoader("peb.report", "."), autoescape=True)
+        environment.filters["table"] = _table
+        if isinstance(result, Comparison):
+            ranking = result.to_data_frame()
+            fits = {name: result.fits[name] for name in ranking.index}
+            summary = {"ranking": ranking.reset_index(), "evidence": _image(plot_comparison(result, Figure()))}
+        else:
+            fits, summary = {"": result}, {}
+        images = {name: _image(plot_inversion(fit, Figure())) for name, fit in fits.items()}
+        page = environment.get_template("page.html").render(fits=fits, images=images, note=note, **summary)
+        draft.write_text(page, encoding="utf-8")
+
+
+def _image(figure: Figure) -> str:
+    buffer = BytesIO()
+    figure.savefig(buffer, format="png", dpi=110)
+    return f"data:image/png;base64,{b64encode(buffer.getvalue()).decode()}"
+
+
+def _table(table: pd.DataFrame) -> str:
+    return table.to_html(index=False, border=0, escape=True, float_format=format_number)
+
+
+def format_number(value: float) -> str:
+    """Three significant digits, but never fewer than one decimal."""
+    return f"{value:.1f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"

@@ -1,0 +1,44 @@
+"""The defaults on real responses whose sources are known."""
+
+import numpy as np
+import pytest
+
+import peb
+from benchmarks import head
+from peb.cli import main
+
+AUDITORY = np.array([[-50, -30, 7], [50, -22, 7]])
+CONDITIONS = ("Left Auditory", "Right Auditory", "Left visual", "Right visual")
+
+
+def assert_expected_cortex(stc, condition, positions):
+    peak = positions[np.linalg.norm(stc.copy().crop(0.07, 0.12).data, axis=1).argmax()]
+    if "Auditory" in condition:
+        assert np.linalg.norm(AUDITORY - peak, axis=1).min() < 25
+    else:
+        assert peak[1] < -70
+        assert (peak[0] > 0) == condition.startswith("Left")
+
+
+@pytest.fixture(scope="module")
+def positions(data):
+    return head.mni(head.forward())
+
+
+@pytest.mark.parametrize("condition", CONDITIONS)
+def test_sample_responses_from_python(positions, condition):
+    evokeds, cov = head.recording()
+    fit = peb.invert(evokeds[CONDITIONS.index(condition)], head.forward(), cov)
+    assert fit.converged
+    assert_expected_cortex(fit.stc, condition, positions)
+
+
+@pytest.mark.parametrize("chosen", [*CONDITIONS, None])
+def test_sample_responses_from_the_command(data, positions, tmp_path, chosen):
+    sample, out = data / "sample", tmp_path / "a-peb.h5"
+    inputs = [sample / "sample-ave.fif.gz", "--forward", head.forward_path(), "--cov", sample / "sample-cov.fif"]
+    assert main(["invert", *map(str, [*inputs, "--out", out]), *(["--condition", chosen] if chosen else [])]) == 0
+    stcs = peb.read_inversion(out).stcs
+    assert len(stcs) == (1 if chosen else 4)
+    for condition, stc in stcs.items():
+        assert_expected_cortex(stc, condition, positions)
