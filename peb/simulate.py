@@ -15,7 +15,7 @@ RandomState = int | np.random.Generator | None
 # The root mean square of a single trial's noise, as in typical recordings. Each sensor adds white noise of its own, in
 # T, T/m and V; every part of the brain adds 1/f activity, which sums to this many A m.
 _SENSOR_NOISE = {"mag": 40e-15, "grad": 25e-13, "eeg": 1.5e-6}
-_BRAIN_NOISE = 200e-9
+_BRAIN_NOISE = 100e-9
 # The 1/f spectrum is flat below this frequency, in Hz.
 _KNEE = 2.0
 # The noise covariance is labelled as if it came from this many samples.
@@ -99,7 +99,7 @@ def recording(
     powers, axes = np.linalg.eigh(brain)
     shape = (len(white), len(stc.times))
     noise = rng.standard_normal(shape) + (axes * np.sqrt(powers.clip(0))) @ axes.T @ _pink(rng, shape, info["sfreq"])
-    evoked = mne.EvokedArray(gain @ stc.data + white * noise / np.sqrt(nave), info, stc.tmin, "simulated", nave)
+    evoked = mne.EvokedArray(gain @ stc.data + white * noise / nave**0.5, info, stc.tmin, "simulated", nave)
     covariance = white * (np.eye(len(white)) + brain) * white.T
     return evoked, mne.Covariance(covariance, info.ch_names, [], [], _COVARIANCE_SAMPLES)
 

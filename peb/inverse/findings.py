@@ -72,7 +72,7 @@ def summarise(patches: Sequence[Patch], moments: np.ndarray, positions: np.ndarr
 
 
 def _credible_ball(points: np.ndarray, chances: np.ndarray) -> tuple[int, float]:
-    """The point nearest the posterior mean, and the radius around it that holds the true centre with a probability of 95%."""
+    """The point nearest the posterior mean, and the radius around it that holds the true centre 95 times in 100."""
     centre = int(cdist([chances @ points], points).argmin())
     distances = cdist(points[[centre]], points)[0]
     radius = np.quantile(distances, 0.95, weights=chances, method="inverted_cdf")

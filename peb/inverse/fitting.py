@@ -47,6 +47,9 @@ def fit_model(reduction: Reduction, problem: Problem, model: Model, options: Opt
     learned, samples = learn(reduction, problem, model), reduction.samples
     if not learned.evidence.converged:
         logger.warning("peb: the fit did not converge; see fit.converged")
+    hyperparameters = weight_table(learned.terms, reduction.unit**2 * reduction.dilution)
+    # The filter meets single time points. With the weights of the temporal modes it would pass far too much noise.
+    learned = learned.diluted(reduction.dilution)
     noise = sum(term.weight * term.in_sensors.dense() for term in learned.terms if term.factor is None)
     factors = [np.sqrt(term.weight) * term.factor for term in learned.terms if term.factor is not None and term.weight]
     posterior = reml.posterior(problem.gain.reshape(-1, len(samples)).T, sparse.hstack(factors), np.asarray(noise))
@@ -55,7 +58,7 @@ def fit_model(reduction: Reduction, problem: Problem, model: Model, options: Opt
         filter=_filter(reduction, problem, learned, posterior),
         conditions=reduction.conditions,
         findings=_findings(problem, learned, posterior),
-        hyperparameters=weight_table(learned.terms, reduction.unit),
+        hyperparameters=hyperparameters,
         free_energy=learned.evidence.free_energy,
         accuracy=learned.evidence.accuracy,
         converged=learned.evidence.converged,
@@ -82,7 +85,7 @@ def _filter(reduction: Reduction, problem: Problem, learned: Learned, posterior:
         weights=posterior.filter.reshape(problem.gain.shape),
         noise_variance=as_reported(posterior.noise_variance),
         unresolved_variance=as_reported(posterior.variance - posterior.noise_variance + learned.doubt),
-        courses=np.linalg.pinv(reduction.samples, rtol=_FAINTEST_MODE) / reduction.unit,
+        courses=np.linalg.pinv(reduction.samples, rtol=_FAINTEST_MODE) / (reduction.unit * np.sqrt(reduction.dilution)),
         nave=reduction.nave,
     )
 

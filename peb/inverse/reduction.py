@@ -21,6 +21,8 @@ _WEAKEST_MODE = 1e-4
 _FEWEST_MODES = 20
 # The leading spatial modes, in which a faint response shows first, hold this share of the sources' power.
 _LEADING_POWER = 0.9
+# The time point at this quantile of the window's power stands for the response.
+_RESPONSE = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,8 @@ class Reduction:
     samples : ndarray, shape (spatial modes, temporal modes)
     unit : float
         A current, in A m, that puts a power of 1 into the spatial modes from an average source.
+    dilution : float
+        The power of a time point within the response over that of a temporal mode, which gathers many of them.
     """
 
     channels: Channels
@@ -43,6 +47,7 @@ class Reduction:
     samples: np.ndarray
     nave: float
     unit: float
+    dilution: float
 
     @property
     def fingerprint(self) -> np.ndarray:
@@ -75,16 +80,20 @@ def reduce_data(
     ]
     whitening = whiten(channels, recordings, noise_cov, nave, options.ranks(channels))
     operator, powers = _spatial_modes(whitening.whitener, forwards, channels, options.n_modes[0])
-    spectra = [
-        _band(operator @ data[:, window], info, options)
-        for (data, info), window in zip(recordings, windows, strict=True)
-    ]
+    reduced = [operator @ data[:, window] for (data, _), window in zip(recordings, windows, strict=True)]
+    spectra = [_band(data, evoked.info, options) for data, evoked in zip(reduced, evokeds.values(), strict=True)]
     if not any(spectrum.any() for spectrum in spectra):
         raise ValueError("The data are all zeros in the window; choose other times with tmin and tmax.")
     leading = 1 + int(np.sum(np.cumsum(powers) < _LEADING_POWER * powers.sum()))
     samples = temporal_modes(spectra, int(sum(map(np.sum, windows))), leading, options.n_modes[1])
     logger.info(f"peb: fitting {samples.shape[0]} spatial and {samples.shape[1]} temporal modes")
-    return Reduction(channels, conditions, whitening, operator, samples, nave, float(powers.sum() ** -0.5))
+    unit, dilution = float(powers.sum() ** -0.5), _dilution(np.hstack(reduced), samples)
+    return Reduction(channels, conditions, whitening, operator, samples, nave, unit, dilution)
+
+
+def _dilution(data: np.ndarray, samples: np.ndarray) -> float:
+    powers = np.sum((np.linalg.qr(samples)[0].T @ data) ** 2, axis=0)
+    return float(max(np.quantile(powers, _RESPONSE), powers.mean()) * samples.shape[1] / np.sum(samples**2))
 
 
 def _condition(name: str, evoked: mne.Evoked, channels: Channels, options: Options) -> Condition:

@@ -21,7 +21,9 @@ MAX_COMPONENTS = 2000
 # ReML stops when a step promises fewer nats than this.
 _TOLERANCE = 1e-6
 _Z_95 = 1.96
-# Any share of the power from all to a hundred-thousandth is plausible, and a component that is needed costs 2 to 3 nats.
+# A covariance has structure beyond the sensors' own noise if that makes up more than this share of some direction.
+_STRUCTURED = 0.5
+# Any share of the power from all to a millionth is plausible, and a component that is needed costs about 3 nats.
 _HYPERPRIOR = reml.Hyperprior(-6.0, 25.0)
 # The field of a wrong head model looks like diffuse activity. Up to this share of the patches' power, the background is
 # put down to that, and gives no current.
@@ -30,7 +32,7 @@ _MODEL_ERROR = 0.15
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """`weight` times a component `in_sensors`. A source component also has its `factor`; a sensor component has none."""
+    """`weight` times a component `in_sensors`. Only a source component has a `factor`."""
 
     name: str
     in_sensors: reml.Component
@@ -57,6 +59,11 @@ class Learned:
     patches: list[Patch] | None = None
     doubt: np.ndarray | float = 0.0
 
+    def diluted(self, share: float) -> "Learned":
+        """The same with `share` of every source variance."""
+        terms = [term if term.factor is None else replace(term, weight=share * term.weight) for term in self.terms]
+        return replace(self, terms=terms, doubt=share * self.doubt)
+
 
 def learn(reduction: Reduction, problem: Problem, model: Model) -> Learned:
     """Learn the weights of the model's components, and search for patches if it has a sparse prior."""
@@ -66,22 +73,25 @@ def learn(reduction: Reduction, problem: Problem, model: Model) -> Learned:
         raise ValueError(f"The priors have {len(parts)} components; give from 1 to the limit of {MAX_COMPONENTS}.")
     terms = _noise_terms(reduction, model) + [Term(part.name, part.in_sensors(problem), part.factor) for part in parts]
     samples, components = problem.samples, [term.in_sensors for term in terms]
+    cost = sum(part.cost for part in parts)
     if not isinstance(msp := priors[-1], MSP):
         evidence = reml.estimate(
             scatter_of(samples), components, n_samples=samples.shape[1], hyperprior=_HYPERPRIOR, tol=_TOLERANCE
         )
-        return Learned(_weighted(terms, evidence), evidence)
+        return Learned(_weighted(terms, evidence), evidence.charged(cost))
     dictionary = msp.dictionary(problem)
     choices, evidence = search(
         samples, components, dictionary.candidates(), hyperprior=_HYPERPRIOR, most=msp.max_sources
     )
-    return _with_patches(_weighted(terms, evidence), evidence, list(map(dictionary.patch, choices)), problem)
+    return _with_patches(
+        _weighted(terms, evidence), evidence.charged(cost), list(map(dictionary.patch, choices)), problem
+    )
 
 
-def weight_table(terms: Sequence[Term], unit: float) -> pd.DataFrame:
-    """`Inversion.hyperparameters`, for a problem whose unit of current is `unit` A m."""
+def weight_table(terms: Sequence[Term], variance: float) -> pd.DataFrame:
+    """`Inversion.hyperparameters`, where a source weight of 1 stands for `variance` (A m)²."""
     of_sources = np.array([term.factor is not None for term in terms])
-    weights = np.array([term.weight for term in terms]) * np.where(of_sources, unit**2, 1)
+    weights = np.array([term.weight for term in terms]) * np.where(of_sources, variance, 1)
     margins, powers = np.exp([_Z_95 * term.log_std for term in terms]), np.array([term.power for term in terms])
     columns = {
         "component": [term.name for term in terms],
@@ -96,8 +106,12 @@ def weight_table(terms: Sequence[Term], unit: float) -> pd.DataFrame:
 
 def _noise_terms(reduction: Reduction, model: Model) -> list[Term]:
     whitening, operator = reduction.whitening, reduction.operator
-    several = len(whitening.modalities) > 1
-    terms = [Term("noise", reml.Diagonal(np.ones(len(operator))))] if whitening.measured or not several else []
+    several, measured = len(whitening.modalities) > 1, whitening.shared is not None
+    terms = [Term("noise", reml.Diagonal(np.ones(len(operator))))] if measured or not several else []
+    if whitening.shared is not None and whitening.shared.max() > _STRUCTURED:
+        # Ongoing activity has another spectrum than the sensors' own noise, so its weight in a response differs.
+        rotation = operator @ whitening.covariance @ whitening.whitener.T
+        terms.append(Term("ongoing activity", reml.Diagonal(whitening.shared).transform(rotation)))
     for name, used in whitening.modalities.items() if several else ():
         block = operator[:, used] @ whitening.covariance[np.ix_(used, used)] @ operator[:, used].T
         terms.append(Term(f"{name} noise", reml.Dense(block)))

@@ -20,14 +20,15 @@ _LOADING = 0.1
 class Whitening:
     """`whitener`, of shape (rank, channels), takes `covariance` to the identity.
 
-    `modalities` holds a mask of the channels of each kind of sensor whose noise can rise by itself. Unless `measured`,
-    the covariance is only a diagonal that puts the sensor types on one scale.
+    `modalities` holds a mask of the channels of each kind of sensor whose noise can rise by itself. `shared` is
+    the part of each whitened direction's noise that lies above the sensors' own: mostly ongoing brain activity. It is
+    None where no covariance was measured, and `covariance` only puts the sensor types on one scale.
     """
 
     whitener: np.ndarray
     covariance: np.ndarray
     modalities: dict[str, np.ndarray]
-    measured: bool
+    shared: np.ndarray | None
 
 
 def covariance_matrix(noise_cov: mne.Covariance, channels: Channels) -> np.ndarray:
@@ -62,7 +63,7 @@ def whiten(
         powers = np.mean(project_out(removed, np.hstack([values for values, _ in recordings])) ** 2, axis=1)
         scales = _type_scales(powers, channels, "The recording")
         rows = signal_subspace(channels, scales, recordings, removed, None, rank)
-        return Whitening(rows, np.diag(scales**2), _modalities(channels, recordings[0][1]), measured=False)
+        return Whitening(rows, np.diag(scales**2), _modalities(channels, recordings[0][1]), None)
 
     covariance = project_out(removed, project_out(removed, covariance_matrix(noise_cov, channels) / nave).T)
     scales = _type_scales(np.diag(covariance), channels, "The covariance")
@@ -72,8 +73,9 @@ def whiten(
     # With fewer degrees of freedom than its rank, a covariance was not estimated from samples.
     loading = _LOADING * (found / noise_cov["nfree"]) ** 2 if noise_cov["nfree"] >= found - 1 else 0.0
     whitener = (axes[:, -found:] / np.sqrt(powers[-found:] + loading)).T @ rows
+    shared = np.maximum(1 - np.median(powers[-found:]) / powers[-found:], 0)
     covariance += np.diag(loading * scales**2)
-    return Whitening(whitener, covariance, _modalities(channels, recordings[0][1]), measured=True)
+    return Whitening(whitener, covariance, _modalities(channels, recordings[0][1]), shared)
 
 
 def _type_scales(powers: np.ndarray, channels: Channels, holder: str) -> np.ndarray:

@@ -49,7 +49,7 @@ def temporal_modes(spectra: Sequence[np.ndarray], n_times: int, leading: int, co
             f"{count} temporal modes were asked for, but the window holds {min(data.shape)}; lower n_modes."
         )
     breaks = np.cumsum([spectrum.shape[1] for spectrum in spectra])[:-1]
-    noise = _noise_spectrum(data, breaks)
+    noise = _noise_spectrum(data, breaks, leading)
     white = data / np.sqrt(noise)
     _, strengths, courses = np.linalg.svd(white, full_matrices=False)
     courses = courses[: count or _above_noise(strengths, data.shape, _EDGE_MARGIN)]
@@ -64,8 +64,12 @@ def _above_noise(strengths: np.ndarray, shape: tuple[int, ...], margin: float = 
     return max(1, int(np.sum(strengths > margin * np.sqrt(shape).sum())))
 
 
-def _noise_spectrum(data: np.ndarray, breaks: np.ndarray) -> np.ndarray:
-    """The power at each frequency that the signal's few spatial patterns leave over."""
+def _noise_spectrum(data: np.ndarray, breaks: np.ndarray, leading: int) -> np.ndarray:
+    """The power at each frequency that the signal's few spatial patterns leave over.
+
+    Slow brain noise fills the leading spatial modes and fast sensor noise the others. Each frequency is divided by the
+    larger of the two, so that neither passes for signal.
+    """
     size, length = data.shape
 
     def pooled(values: np.ndarray) -> np.ndarray:
@@ -74,12 +78,15 @@ def _noise_spectrum(data: np.ndarray, breaks: np.ndarray) -> np.ndarray:
     least = np.maximum(_WEAK_MODE_SHARE * np.median(data[size // 2 :] ** 2, axis=0), _CLEANEST * np.mean(data**2))
     noise = np.maximum(pooled(np.mean(data**2, axis=0)) / pooled(np.ones(length)), least)
     for _ in range(_REFINEMENTS):
-        _, strengths, courses = np.linalg.svd(data / np.sqrt(noise), full_matrices=False)
+        patterns, strengths, courses = np.linalg.svd(data / np.sqrt(noise), full_matrices=False)
         signal = min(_above_noise(strengths, data.shape), min(data.shape) // 2)
-        left = noise * (strengths[signal:] ** 2 @ courses[signal:] ** 2)
-        freedom = (size - signal) * (1 - np.sum(courses[:signal] ** 2, axis=0))
-        nearby = pooled(left) / np.maximum(pooled(freedom), 1)
-        noise = np.maximum((left + _BORROWED * nearby) / (freedom + _BORROWED), least)
+        residual = noise * ((patterns[:, signal:] * strengths[signal:]) @ courses[signal:]) ** 2
+        free_rows, free_columns = (1 - np.sum(part**2, axis=0) for part in (patterns.T[:signal], courses[:signal]))
+        noise = least
+        for group in np.split(np.arange(size), [2 * leading] if 2 * leading < size - _BORROWED else []):
+            left, freedom = residual[group].sum(axis=0), free_rows[group].sum() * free_columns
+            nearby = pooled(left) / np.maximum(pooled(freedom), 1)
+            noise = np.maximum(noise, (left + _BORROWED * nearby) / (freedom + _BORROWED))
     return noise
 
 
@@ -107,7 +114,7 @@ def _outline(white: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     def excess(values: np.ndarray, blur: float) -> np.ndarray:
         power = gaussian_filter1d(np.mean(values**2, axis=0), blur)
         power = np.maximum(power - min(1, np.median(power)), 0)
-        # The root keeps a weak source's surroundings in play beside a strong one's; the offset keeps every weight alive.
+        # The root keeps a weak source in play beside a strong one; the offset keeps every weight alive.
         return np.sqrt(power / max(power.max(), np.finfo(float).tiny)) + 1e-3
 
     spectrum = excess(white, _SPECTRUM_BLUR)

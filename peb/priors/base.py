@@ -84,10 +84,14 @@ class Problem:
 
 @dataclass(frozen=True, eq=False)
 class SourceComponent:
-    """A source covariance A A' of unknown weight. `factor` is A, from `Problem.independent` or `Problem.coherent`."""
+    """A source covariance A A' of unknown weight. `factor` is A, from `Problem.independent` or `Problem.coherent`.
+
+    A component that was shaped by the data pays `cost` nats of free energy for it.
+    """
 
     name: str
     factor: sparse.csc_array
+    cost: float = 0.0
 
     def in_sensors(self, problem: Problem) -> reml.Component:
         """L A A' L'."""

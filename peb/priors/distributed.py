@@ -60,8 +60,8 @@ class EBB(Prior):
     """Independent sources whose variances a beamformer reads from the data: ``"ebb"``.
 
     With l a source's field at its best orientation and C the data's covariance plus the noise's, the variance is
-    l'l / l'C⁻¹l - 1 in units of the noise (Belardinelli et al. 2012, with the noise's own share taken off). The data
-    shape this prior and are then scored by it, so its free energy is optimistic.
+    l'l / l'C⁻¹l - 1 in units of the noise. The data shape this prior and are then scored by it, so it pays as if
+    each temporal mode had chosen one of the spatial modes: a rule of thumb that covers its gain on diffuse activity.
     """
 
     def components(self, problem: Problem) -> list[SourceComponent]:
@@ -76,4 +76,4 @@ class EBB(Prior):
         slack = _SILENT * np.trace(products, axis1=1, axis2=2) + np.finfo(np.float32).tiny
         steered = np.linalg.solve(np.linalg.cholesky(products + slack[:, None, None] * np.eye(gain.shape[1])), passed)
         matches = np.linalg.eigvalsh(steered @ steered.transpose(0, 2, 1))[:, -1].clip(0, 1 - _SILENT)
-        return [SourceComponent("ebb", problem.independent(matches / (1 - matches)))]
+        return [SourceComponent("ebb", problem.independent(matches / (1 - matches)), count * np.log(size))]

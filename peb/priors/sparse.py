@@ -34,7 +34,7 @@ class MSP(Prior):
     max_sources : int
         The most patches that may be active.
     exclude : mne.Label or a sequence of them
-        Where no patch may be centred, such as the medial wall. That of the template and of fsaverage is always left out.
+        Where no patch may be centred, such as the medial wall. That of fsaverage is always left out.
     """
 
     widths_mm: Sequence[float] = (3.0, 6.0, 10.0)

@@ -65,7 +65,7 @@ def search(
         weights, covariance = sparse.weights, sparse.covariance - chosen.dense()
         if len(picks) == before:
             break
-    sparse, diffuse = _charged(sparse, search_cost(picks)), _charged(diffuse, _DIFFUSE_COST)
+    sparse, diffuse = sparse.charged(search_cost(picks)), diffuse.charged(_DIFFUSE_COST)
     if diffuse.free_energy > sparse.free_energy:
         return Selection([], diffuse)
     return Selection(picker.spread(picks), replace(sparse, converged=sparse.converged and ended))
@@ -75,7 +75,3 @@ def _median_power(candidates: Candidates) -> float:
     allowed = np.flatnonzero(candidates.prior)
     fields = candidates.fields(allowed[:: 1 + len(allowed) // _SAMPLED])
     return float(np.median(np.einsum("ijk,ijk->i", fields, fields)))
-
-
-def _charged(fit: Estimate, cost: float) -> Estimate:
-    return replace(fit, free_energy=fit.free_energy - cost, complexity=fit.complexity + cost)

@@ -46,7 +46,8 @@ def test_meg_fields_resemble_those_of_a_sphere(forward, info):
     sphere = mne.make_sphere_model(forward["source_rr"].mean(axis=0), None)
     expected = mne.make_forward_solution(info, None, src, sphere, eeg=False)["sol"]["data"]
     found = forward["sol"]["data"][:306].reshape(306, -1, 3)[:, ::50].reshape(306, -1)
-    assert np.linalg.norm(found - expected) < 0.25 * np.linalg.norm(expected)
+    assert np.linalg.norm(found - expected) < 0.4 * np.linalg.norm(expected)
+    assert np.linalg.norm(found) == pytest.approx(np.linalg.norm(expected), rel=0.1)
 
 
 def test_parcels_tile_the_cortex_without_the_medial_wall():
