@@ -1,6 +1,7 @@
 """The command's arguments and help."""
 
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
+from typing import Any
 
 _EXAMPLES = """examples:
   peb demo
@@ -35,8 +36,8 @@ def make_parser() -> ArgumentParser:
     return parser
 
 
-def _command(commands: object, name: str, summary: str) -> ArgumentParser:
-    parser = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")  # type: ignore[attr-defined]
+def _command(commands: Any, name: str, summary: str) -> ArgumentParser:
+    parser = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
     parser.add_argument("--overwrite", action="store_true", help="replace output files that exist")
     parser.add_argument("-v", "--verbose", action="store_true", help="show the log, and the traceback of an error")
     return parser

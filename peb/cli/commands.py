@@ -2,11 +2,11 @@
 
 import json
 import re
+import sys
 from argparse import Namespace
 from contextlib import redirect_stdout
 from itertools import count
 from pathlib import Path
-from sys import stderr
 from typing import Any
 
 import mne
@@ -18,6 +18,7 @@ from peb.cli.inputs import read_inputs
 from peb.forward import template_forward
 from peb.inverse import Comparison, Inversion, Model, compare
 from peb.inverse.files import writable
+from peb.inverse.tables import format_number
 
 # The demo's sources: both auditory cortices and the left hand area, in MNI mm, with their peak times in seconds.
 _DEMO_SOURCES = {(-50, -24, 8): 0.09, (50, -20, 8): 0.11, (-38, -24, 55): 0.2}
@@ -42,7 +43,7 @@ def _analyse(arguments: Namespace) -> None:
     models = {name: Model(priors=re.split("[+,]", name)) for name in names}
     options = {name: getattr(arguments, name) for name in ("tmin", "tmax", "fmin", "fmax", "orientation")}
     # MNE logs to standard output, which is kept for the result.
-    with redirect_stdout(stderr):
+    with redirect_stdout(sys.stderr):
         comparison = compare(*read_inputs(arguments), models=models, **options)
     fit = comparison.fits[comparison.best]
     if out:
@@ -98,9 +99,6 @@ def _print(comparison: Comparison, outputs: list[Path]) -> None:
     titles = {"models": "Evidence", "sources": f"Sources found by {comparison.best}", "peaks": "Largest current"}
     for name, table in _tables(comparison).items():
         if len(table):
-            rounded = table.round(3).round(
-                {column: 1 for column in table if re.search("_mm|_nam|energy|y$", column) and column != "probability"}
-            )
-            print(f"\n{titles[name]}\n{rounded.to_string(index=False)}")
+            print(f"\n{titles[name]}\n{table.to_string(index=False, float_format=format_number)}")
     for path in outputs:
         print(f"\nWrote {path}")

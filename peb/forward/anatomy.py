@@ -97,7 +97,9 @@ def template_bem() -> mne.bem.ConductorModel:
     """The solved three-layer boundary element model of the template head."""
 
     def build(folder: Path) -> None:
-        mne.write_bem_solution(folder / "template-bem-sol.fif", mne.make_bem_solution(_layers()))
+        brain = mne.read_bem_surfaces(_shipped("mne", "data", "fsaverage", "fsaverage-inner_skull-bem.fif"))[0]
+        layers = three_layers(template_scalp(), brain)
+        mne.write_bem_solution(folder / "template-bem-sol.fif", mne.make_bem_solution(layers))
 
     return mne.read_bem_solution(_cached("bem", build) / "template-bem-sol.fif")
 
@@ -151,15 +153,14 @@ def _medial_wall(hemi: str) -> np.ndarray:
     return np.setdiff1d(np.arange(graph.shape[0]), thick[pieces == np.bincount(pieces).argmax()])
 
 
-def _layers() -> list[dict]:
-    """Scalp, outer skull and inner skull. MNE ships no outer skull, so it is put between the other two."""
-    brain = mne.read_bem_surfaces(_shipped("mne", "data", "fsaverage", "fsaverage-inner_skull-bem.fif"))[0]
+def three_layers(scalp: dict, brain: dict) -> list[dict]:
+    """BEM surfaces from a scalp and an inner skull. MNE ships no outer skull, so it is put between the two."""
     sphere = _cortex("sphere", "lh")[0][:_BEM_VERTICES].astype(float)
     triangles = ConvexHull(sphere).simplices
     inward = np.linalg.det(sphere[triangles]) < 0
     triangles[inward] = triangles[inward, ::-1]
     rays, centre = sphere / np.linalg.norm(sphere, axis=1, keepdims=True), brain["rr"].mean(axis=0)
-    inner, skin = _cast(centre, rays, brain), _cast(centre, rays, template_scalp())
+    inner, skin = _cast(centre, rays, brain), _cast(centre, rays, scalp)
     outer = inner + np.minimum((skin - inner) / 2, _THICKEST_SKULL)
     kinds = (FIFF.FIFFV_BEM_SURF_ID_HEAD, FIFF.FIFFV_BEM_SURF_ID_SKULL, FIFF.FIFFV_BEM_SURF_ID_BRAIN)
     common = {"tris": triangles, "np": len(rays), "ntri": len(triangles), "coord_frame": FIFF.FIFFV_COORD_MRI}

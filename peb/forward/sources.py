@@ -1,6 +1,5 @@
 """The sources of a forward model as arrays: where they are, which way they point, and which are neighbours."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import mne
@@ -58,11 +57,6 @@ class Sources:
         return self.parts < (2 if self.kind in ("surface", "mixed") else 0)
 
     @property
-    def keys(self) -> np.ndarray:
-        """See `source_keys`."""
-        return source_keys(self.vertices_by_part)
-
-    @property
     def vertices_by_part(self) -> list[np.ndarray]:
         """The vertex numbers as an MNE estimate lists them."""
         return [self.vertices[self.parts == part] for part in range(self.n_parts)]
@@ -71,6 +65,19 @@ class Sources:
         """Refuse vertex numbers that are another subject's."""
         if subject and self.subject and subject != self.subject:
             raise ValueError(f"{holder} is of subject {subject!r} and the sources of {self.subject!r}; morph it first.")
+
+    def align(self, stc: mne.SourceEstimate, holder: str) -> np.ndarray:
+        """The data of `stc` with a row for each of these sources, matched by vertex number; zero where it has none."""
+        self.require_subject(stc.subject, holder)
+        if len(stc.vertices) != self.n_parts:
+            raise ValueError(f"{holder} is not on a {self.kind} source space like this one; use one kind for both.")
+        ours, theirs = (
+            np.concatenate([(part << 32) + numbers.astype(np.int64) for part, numbers in enumerate(vertices)])
+            for vertices in (self.vertices_by_part, stc.vertices)
+        )
+        aligned = np.zeros((len(self), *stc.data.shape[1:]))
+        aligned[np.isin(ours, theirs)] = stc.data[np.isin(theirs, ours)]
+        return aligned
 
     def estimate(self, data: np.ndarray, tmin: float, tstep: float) -> mne.SourceEstimate:
         """The MNE estimate for `data` of shape (sources, times), or (sources, 3, times) for vectors."""
@@ -82,11 +89,6 @@ class Sources:
             return self.in_label(label.lh) | self.in_label(label.rh)
         self.require_subject(label.subject, f"Label {label.name!r}")
         return self.on_surface & (self.parts == ("lh", "rh").index(label.hemi)) & np.isin(self.vertices, label.vertices)
-
-
-def source_keys(vertices: Sequence[np.ndarray]) -> np.ndarray:
-    """An ascending number for each vertex of each hemisphere, by which sources match whichever others were dropped."""
-    return np.concatenate([(part << 32) + numbers.astype(np.int64) for part, numbers in enumerate(vertices)])
 
 
 def read_sources(forward: mne.Forward) -> Sources:

@@ -67,7 +67,7 @@ def signal_subspace(
             continue
         basis = linalg.null_space(_unit_columns(vectors[used]).T, rcond=_SAME_VECTOR)
         data = [(basis.T @ (values[used] / scales[used, None]), info) for values, info in recordings]
-        scatter = sum(values @ values.T for values, _ in data)
+        scatter = np.sum([values @ values.T for values, _ in data], axis=0)
         kept = _range_of_data(data, scatter)
         if covariance is not None:
             scatter = basis.T @ (covariance / np.outer(scales, scales))[np.ix_(used, used)] @ basis

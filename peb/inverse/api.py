@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import mne
 from threadpoolctl import ThreadpoolController
@@ -16,7 +16,7 @@ from peb.inverse.recording import as_evokeds
 from peb.inverse.reduction import reduce_data
 from peb.inverse.result import Inversion
 
-Data = mne.Evoked | mne.BaseEpochs | Sequence[mne.Evoked | mne.BaseEpochs]
+Data: TypeAlias = mne.Evoked | mne.BaseEpochs | Sequence[mne.Evoked | mne.BaseEpochs]
 
 
 def invert(

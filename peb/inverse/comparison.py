@@ -11,6 +11,7 @@ from scipy.special import softmax
 
 from peb.inverse.files import FilePath
 from peb.inverse.result import Inversion
+from peb.inverse.tables import format_number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,7 +45,7 @@ class Comparison:
         return cls(dict(fits))
 
     def __repr__(self) -> str:
-        return self.to_data_frame().to_string(float_format="{:.3f}".format)
+        return self.to_data_frame().to_string(float_format=format_number)
 
     @property
     def free_energy(self) -> pd.Series:
@@ -77,12 +78,7 @@ class Comparison:
         fits = {name: fit if condition is None else fit[condition] for name, fit in self.fits.items()}
         space, average = fits[self.best].filter.space, fits[self.best].stc * 0
         for name, probability in self.probability.items():
-            other = fits[name].filter.space
-            space.require_subject(other.subject, f"Model {name!r}")
-            if other.kind != space.kind:
-                raise ValueError(f"Cannot average {space.kind} and {other.kind} sources; take fits[best].stc instead.")
-            _, ours, theirs = np.intersect1d(space.keys, other.keys, return_indices=True)
-            average.data[ours] += probability * fits[name].stc.data[theirs]
+            average.data += probability * space.align(fits[name].stc, f"Model {name!r}")
         return average
 
     def plot(self) -> "Figure":

@@ -23,7 +23,7 @@ class Filter:
     weights : ndarray, shape (sources, orientations, modes)
         Along each source's frame, in single precision.
     noise_variance, unresolved_variance : ndarray, shape (sources,)
-        The two parts of the posterior variance within the response, in (A m)²: noise that is let through from an average
+        The posterior variance within the response, in (A m)², in two parts: noise let through from an average
         of `nave` trials, and current that the sensors cannot place.
     courses : ndarray, shape (temporal modes, modes)
         Takes a time point to its coordinates on the temporal modes, of length 1 within the response.

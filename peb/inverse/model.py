@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import mne
 
@@ -11,7 +11,7 @@ from peb.priors.user import AnyLabel
 
 NAMED_PRIORS: dict[str, Prior] = {"msp": MSP(), "iid": IID(), "coh": COH(), "ebb": EBB()}
 
-Priors = str | Prior | AnyLabel | Sequence[str | Prior | AnyLabel]
+Priors: TypeAlias = str | Prior | AnyLabel | Sequence[str | Prior | AnyLabel]
 Noise = NoisePrior | Sequence[NoisePrior] | None
 
 

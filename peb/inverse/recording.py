@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, TypeAlias
 
 import mne
 import numpy as np
 from mne.utils import logger
 
 Baseline = Literal["auto"] | tuple[float | None, float | None] | None
-Recording = mne.Evoked | mne.BaseEpochs | mne.io.BaseRaw
+Recording: TypeAlias = mne.Evoked | mne.BaseEpochs | mne.io.BaseRaw
 
 # A high-pass filter from this frequency up, in Hz, has removed offsets as well as a baseline would.
 _OFFSET_FREE = 0.5
@@ -43,7 +43,7 @@ def as_evokeds(data: object) -> dict[str, mne.Evoked]:
     entries = list(data) if isinstance(data, Sequence) and not isinstance(data, str) else [data]
     if not entries:
         raise ValueError("The list of conditions is empty; pass at least one mne.Evoked.")
-    evokeds = [entry.average() if isinstance(entry, mne.BaseEpochs) else entry for entry in entries]
+    evokeds: list[Any] = [entry.average() if isinstance(entry, mne.BaseEpochs) else entry for entry in entries]
     for evoked in evokeds:
         if isinstance(evoked, mne.io.BaseRaw):
             raise TypeError("Priors are fitted to an evoked response; cut epochs, and pass Raw data to fit.apply.")

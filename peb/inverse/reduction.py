@@ -21,8 +21,6 @@ _WEAKEST_MODE = 1e-4
 _FEWEST_MODES = 20
 # The leading spatial modes, in which a faint response shows first, hold this share of the sources' power.
 _LEADING_POWER = 0.9
-# The time point at this quantile of the window's power stands for the response.
-_RESPONSE = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +91,8 @@ def reduce_data(
 
 def _dilution(data: np.ndarray, samples: np.ndarray) -> float:
     powers = np.sum((np.linalg.qr(samples)[0].T @ data) ** 2, axis=0)
-    return float(max(np.quantile(powers, _RESPONSE), powers.mean()) * samples.shape[1] / np.sum(samples**2))
+    # Weighting each time point by its own power finds the response however long the quiet around it.
+    return float(np.average(powers, weights=powers) * samples.shape[1] / np.sum(samples**2))
 
 
 def _condition(name: str, evoked: mne.Evoked, channels: Channels, options: Options) -> Condition:

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, TypeAlias
 
 import mne
 import numpy as np
 
-from peb.forward.sources import Sources, source_keys
+from peb.forward.sources import Sources
 from peb.priors.base import Prior, Problem, SourceComponent
 
-AnyLabel = mne.Label | mne.BiHemiLabel
-SourceMap = np.ndarray | mne.SourceEstimate | mne.VolSourceEstimate | mne.MixedSourceEstimate
+AnyLabel: TypeAlias = mne.Label | mne.BiHemiLabel
+SourceMap: TypeAlias = np.ndarray | mne.SourceEstimate | mne.VolSourceEstimate | mne.MixedSourceEstimate
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,12 +93,9 @@ def label_list(labels: AnyLabel | Sequence[AnyLabel]) -> list[AnyLabel]:
     return listed
 
 
-def _columns(values: SourceMap, sources: Sources, name: str) -> dict[str, np.ndarray]:
+def _columns(values: Any, sources: Sources, name: str) -> dict[str, np.ndarray]:
     if hasattr(values, "vertices"):
-        sources.require_subject(values.subject, f"The prior {name!r}")  # type: ignore[union-attr]
-        _, ours, theirs = np.intersect1d(sources.keys, source_keys(values.vertices), return_indices=True)
-        matrix = np.zeros((len(sources), *values.data.shape[1:]))  # type: ignore[index]
-        matrix[ours] = values.data[theirs]
+        matrix = sources.align(values, f"The prior {name!r}")
     else:
         matrix = np.c_[np.asarray(values, float)]
     if matrix.ndim != 2 or len(matrix) != len(sources) or not matrix.size:

@@ -91,8 +91,8 @@ class _General:
             np.flatnonzero([isinstance(each, form) for each in components]) for form in (Diagonal, LowRank, Dense)
         )
         factors = [each.columns for each in components if isinstance(each, LowRank)]
-        self.variances = np.reshape([components[i].diagonal() for i in self.diagonal], (-1, size))
-        self.matrices = np.reshape([components[i].dense() for i in self.dense], (-1, size, size))
+        self.variances = np.reshape([components[i].diagonal() for i in self.diagonal.tolist()], (-1, size))
+        self.matrices = np.reshape([components[i].dense() for i in self.dense.tolist()], (-1, size, size))
         self.columns = np.hstack([np.empty((size, 0)), *factors])
         self.ranks = np.array([factor.shape[1] for factor in factors], int)
         self.starts = np.cumsum(self.ranks) - self.ranks

@@ -83,7 +83,8 @@ class Picker:
         Each is taken out in turn, while the others stand in with their covariance averaged over their own posteriors.
         Uncertainty about one thereby widens the others.
         """
-        factors, choices = [self._columns([pick]) for pick in picks], []
+        factors = [self._columns([pick]) for pick in picks]
+        choices: list[Choice] = []
         for _ in range(_SPREADING_SWEEPS if len(factors) > 1 else 1):
             choices = []
             for at in range(len(factors)):

@@ -38,11 +38,13 @@ def draw_view(
     shades = np.repeat(light[:, None], 3, axis=1)
     size = min(_INK / len(space), 60)
     unmeshed = near & ~np.isin(np.arange(len(space)), space.triangles)
-    axes.scatter(*points[unmeshed, :2].T, s=size, color="0.85", linewidths=0, zorder=0)
+    axes.scatter(points[unmeshed, 0], points[unmeshed, 1], s=size, color="0.85", linewidths=0, zorder=0)
     axes.add_collection(PolyCollection(list(corners[:, :, :2]), color=shades, linewidths=0.3, rasterized=True))
     shown = np.flatnonzero(near & (values > FAINTEST * values.max()))
     shown = shown[np.argsort(values[shown])]
-    axes.scatter(*points[shown, :2].T, s=size, color=colours.to_rgba(values[shown]), linewidths=0, rasterized=True)
+    axes.scatter(
+        points[shown, 0], points[shown, 1], s=size, color=colours.to_rgba(values[shown]), linewidths=0, rasterized=True
+    )
     for number, mark in enumerate(marks, 1):
         if near[mark]:
             line = {"arrowstyle": "-", "linewidth": 0.6}

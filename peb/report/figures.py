@@ -50,7 +50,7 @@ def _draw_condition(panel: SubFigure, fit: Inversion, marks: np.ndarray) -> None
     window = fit.conditions[0].window(fit.settings["tmin"], fit.settings["tmax"])
     strength = 1e9 * np.sqrt(np.mean(fit.stc.data[:, window] ** 2, axis=1))
     marks = marks if len(marks) else strength.argmax(keepdims=True)
-    top, bottom = panel.subfigures(2)
+    top, bottom = panel.subfigures(2, squeeze=False).flat
     colours, views = ScalarMappable(Normalize(0, strength.max()), _COLOURS), top.subplots(1, len(VIEWS))
     for axes, view in zip(views, VIEWS, strict=True):
         draw_view(axes, fit.filter.space, strength, view, colours, marks)

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from peb.inverse import Comparison, Inversion
 from peb.inverse.files import FilePath, atomic
+from peb.inverse.tables import format_number
 from peb.report.figures import plot_comparison, plot_inversion
 
 
@@ -38,8 +39,3 @@ def _image(figure: Figure) -> str:
 
 def _table(table: pd.DataFrame) -> str:
     return table.to_html(index=False, border=0, escape=True, float_format=format_number)
-
-
-def format_number(value: float) -> str:
-    """Three significant digits, but never fewer than one decimal."""
-    return f"{value:.1f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"

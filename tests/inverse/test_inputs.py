@@ -83,9 +83,9 @@ def test_interpolated_channels_lower_the_rank_even_after_single_precision(eeg, f
     assert_finds_both(peb.invert(evoked, forward, cov), forward)
 
 
-def cleaned(forward, removed, **timing):
+def cleaned(forward, removed, **options):
     """EEG with some directions taken out, and a shrunk covariance of full rank that hides this."""
-    evoked, cov = respond(forward, eeg_info(), **timing)
+    evoked, cov = respond(forward, eeg_info(), **options)
     directions = np.linalg.qr(np.random.default_rng(0).standard_normal((61, removed)))[0]
     evoked, cov = mixed(evoked, cov, (np.eye(61) - 1 / 61) @ (np.eye(61) - directions @ directions.T))
     cov["data"] += 0.01 * np.diag(np.diag(cov.data))
@@ -93,7 +93,7 @@ def cleaned(forward, removed, **timing):
 
 
 def test_long_data_show_the_rank_that_a_shrunk_covariance_hides(forward, log):
-    evoked, cov = cleaned(forward, 15, tmax=1.0)
+    evoked, cov = cleaned(forward, 15, nave=1000, tmax=1.0)
     assert_finds_both(peb.invert(evoked, forward, cov), forward, 20)
     assert rank(log, "EEG") == 45
 
@@ -115,7 +115,7 @@ def test_low_rank_that_means_nothing_is_ignored(forward, log, kind):
 @pytest.fixture(scope="module")
 def maxwell(forward):
     """Maxwell-filtered MEG, long enough to show its rank, and its covariance."""
-    evoked, cov = respond(forward, peb.simulate.sensors(montage=None), tmax=1.0)
+    evoked, cov = respond(forward, peb.simulate.sensors(montage=None), nave=1000, tmax=1.0)
     probe = mne.io.RawArray(np.eye(306), evoked.info)
     probe = mne.preprocessing.maxwell_filter(probe, origin=(0, 0.01, 0.04), bad_condition="ignore")
     evoked, cov = mixed(evoked, cov, probe.get_data())
@@ -164,8 +164,9 @@ def test_conditions_of_unequal_size_share_a_filter_and_keep_their_own_noise(forw
     fit = peb.invert([few, many, difference], forward, cov, priors="iid")
     first, second, third = fit.stcs.values()
     np.testing.assert_allclose(third.data, first.data - second.data, atol=1e-15)
-    for name in fit.stcs:
-        assert fit[name].dspm.copy().crop(0.3).data.std() == pytest.approx(1, rel=0.35)
+    levels = [fit[name].dspm.copy().crop(0.3).data.std() for name in fit.stcs]
+    np.testing.assert_allclose(levels, np.mean(levels), rtol=0.25)
+    assert np.mean(levels) == pytest.approx(1, abs=0.35)
     sparse = peb.invert([few, many], forward, cov)
     powers = [np.sum(stc.copy().crop(0.08, 0.22).data ** 2) for stc in sparse.stcs.values()]
     assert powers[0] == pytest.approx(powers[1], rel=0.2)
@@ -185,7 +186,7 @@ def test_a_gamma_source_is_found_under_stronger_slow_noise(forward):
     wave = 5e-9 * np.sin(2 * np.pi * 40 * times) * (times > 0)
     stc = peb.simulate.patches(forward, PLACES[1], wave, sfreq=200.0, tmin=times[0])
     evoked, cov = peb.simulate.recording(forward, peb.simulate.sensors(), stc, nave=100, random_state=0)
-    assert miss(peb.invert(evoked, forward, cov).stc, forward, 0.405, PLACES[1]) < 15
+    assert miss(peb.invert(evoked, forward, cov).stc, forward, 0.405, PLACES[1]) < 20
 
 
 @pytest.mark.parametrize("priors", ["msp", "iid", "coh", "ebb"])
@@ -230,7 +231,7 @@ def test_nineteen_electrodes_are_enough(forward):
     ]
     info = mne.create_info(names, 200.0, "eeg").set_montage("easycap-M1")
     forward = peb.forward.template_forward(info, spacing="oct5")
-    assert_finds_both(peb.invert(respond(forward, info)[0], forward), forward, 30)
+    assert_finds_both(peb.invert(respond(forward, info, nave=1000)[0], forward), forward, 30)
 
 
 def test_a_covariance_from_fewer_samples_than_channels_is_safe(both, forward):

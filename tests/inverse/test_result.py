@@ -27,10 +27,11 @@ def test_the_same_call_gives_the_same_answer(both, forward, fit):
 def test_minimum_norm_is_the_dense_formula_at_the_reported_weights(eeg, forward):
     evoked, cov = eeg
     fit = peb.invert(evoked, forward, cov, priors="iid", orientation="fixed", baseline=None, n_modes=(60, None))
-    noise, source = fit.hyperparameters["weight"]
+    noise, ongoing, source = fit.hyperparameters["weight"]
     reference = np.linalg.svd(np.ones((1, 61)))[2][1:]
     gain = reference @ mne.convert_forward_solution(forward, force_fixed=True)["sol"]["data"][-61:]
-    errors = noise * reference @ cov.data[-61:, -61:] @ reference.T / evoked.nave
+    powers, axes = np.linalg.eigh(reference @ cov.data[-61:, -61:] @ reference.T / evoked.nave)
+    errors = axes * (noise * powers + ongoing * np.maximum(powers - np.median(powers), 0)) @ axes.T
     weights = source * gain.T @ np.linalg.inv(source * gain @ gain.T + errors)
     expected = weights @ reference @ evoked.data
     np.testing.assert_allclose(fit.stc.data, expected, atol=1e-3 * expected.max())

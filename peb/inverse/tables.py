@@ -1,0 +1,6 @@
+"""How the numbers in a result's tables are written."""
+
+
+def format_number(value: float) -> str:
+    """Three significant digits, but never fewer than one decimal."""
+    return f"{value:.1f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
