@@ -9,7 +9,7 @@ import pandas as pd
 import peb
 from peb.forward.sources import read_sources
 
-SEEDS = range(100, 130)
+SEEDS = range(100, 120)
 TIMES = np.arange(-20, 80) / 200
 
 

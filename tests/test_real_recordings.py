@@ -37,8 +37,7 @@ def test_sample_responses_from_python(positions, condition):
 def test_sample_responses_from_the_command(data, positions, tmp_path, chosen):
     sample, out = data / "sample", tmp_path / "a-peb.h5"
     inputs = [sample / "sample-ave.fif.gz", "--forward", head.forward_path(), "--cov", sample / "sample-cov.fif"]
-    # One filter for all four unfiltered averages of 3 to 6 trials needs a window; see the limits in docs/model.md.
-    options = ["--condition", chosen] if chosen else ["--tmin", "0.05", "--tmax", "0.2"]
+    options = ["--condition", chosen] if chosen else []
     assert main(["invert", *map(str, [*inputs, "--out", out]), *options]) == 0
     stcs = peb.read_inversion(out).stcs
     assert len(stcs) == (1 if chosen else 4)

@@ -157,7 +157,7 @@ def _normals(part: dict) -> np.ndarray:
 
 def _mesh(part: dict) -> np.ndarray:
     triangles = part.get("use_tris")
-    return np.empty((0, 3), int) if triangles is None else triangles
+    return np.empty((0, 3), int) if triangles is None or not triangles.size else triangles
 
 
 def _triangles(part: dict) -> np.ndarray:

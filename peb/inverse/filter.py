@@ -25,8 +25,10 @@ class Filter:
     noise_variance, unresolved_variance : ndarray, shape (sources,)
         The posterior variance within the response, in (A m)², in two parts: noise let through from an average
         of `nave` trials, and current that the sensors cannot place.
+    null_variance : ndarray, shape (sources,)
+        What the measured noise covariance alone would give, or `noise_variance` where none was measured.
     courses : ndarray, shape (temporal modes, modes)
-        Takes a time point to its coordinates on the temporal modes, of length 1 within the response.
+        Takes a time point to a vector whose length is 1 where the response is as strong as the source weights say.
     """
 
     channels: Channels
@@ -35,6 +37,7 @@ class Filter:
     weights: np.ndarray
     noise_variance: np.ndarray
     unresolved_variance: np.ndarray
+    null_variance: np.ndarray
     courses: np.ndarray
     nave: float
 
@@ -53,15 +56,15 @@ class Filter:
         frames = self.space.frames[:, : self.weights.shape[1]]
         return (frames.transpose(0, 2, 1) @ self.weights) @ (self.operator @ data)
 
-    def noise_std(self, nave: float) -> np.ndarray:
+    def null_std(self, nave: float) -> np.ndarray:
         """The standard deviation that noise alone gives `currents` for an average of `nave` trials."""
-        return np.sqrt(self.noise_variance * self.nave / nave)
+        return np.sqrt(self.null_variance * self.nave / nave)
 
     def std(self, data: np.ndarray, nave: float) -> np.ndarray:
         """The posterior standard deviation of `currents`. Its unresolved part waxes and wanes with the response."""
         strength = np.sum((self.courses @ self.operator @ data) ** 2, axis=0)
         variance = np.outer(self.unresolved_variance, strength)
-        variance += self.noise_std(nave)[:, None] ** 2
+        variance += self.noise_variance[:, None] * self.nave / nave
         return np.sqrt(variance, out=variance)
 
     def require_fit_for(self, info: mne.Info) -> None:

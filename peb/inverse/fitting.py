@@ -21,9 +21,6 @@ from peb.inverse.result import Inversion
 from peb.inverse.terms import Learned, learn, weight_table
 from peb.priors import Problem
 
-# A temporal mode below this share of the strongest one's amplitude is the rounding error of a noiseless simulation.
-_FAINTEST_MODE = 1e-4
-
 
 def pose_problem(reduction: Reduction, forward: mne.Forward, options: Options) -> Problem:
     """The reduced lead field of `forward` in the chosen orientation."""
@@ -78,6 +75,8 @@ def _filter(reduction: Reduction, problem: Problem, learned: Learned, posterior:
         variances = reduction.unit**2 * variances.reshape(problem.spread.shape)
         return np.where(problem.sources.on_surface, variances[:, 0], variances.sum(axis=1))
 
+    passed = np.einsum("ij,ij->i", posterior.filter, posterior.filter).astype(float)
+    power = sum(term.power for term in learned.terms if term.factor is not None)
     return Filter(
         channels=reduction.channels,
         space=problem.sources,
@@ -85,7 +84,8 @@ def _filter(reduction: Reduction, problem: Problem, learned: Learned, posterior:
         weights=posterior.filter.reshape(problem.gain.shape),
         noise_variance=as_reported(posterior.noise_variance),
         unresolved_variance=as_reported(posterior.variance - posterior.noise_variance + learned.doubt),
-        courses=np.linalg.pinv(reduction.samples, rtol=_FAINTEST_MODE) / (reduction.unit * np.sqrt(reduction.dilution)),
+        null_variance=as_reported(passed if reduction.whitening.shared is not None else posterior.noise_variance),
+        courses=np.linalg.qr(reduction.samples)[0].T / (reduction.unit * np.sqrt(power)),
         nave=reduction.nave,
     )
 

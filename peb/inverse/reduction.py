@@ -21,6 +21,8 @@ _WEAKEST_MODE = 1e-4
 _FEWEST_MODES = 20
 # The leading spatial modes, in which a faint response shows first, hold this share of the sources' power.
 _LEADING_POWER = 0.9
+# What projection leaves of data that it removed entirely.
+_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,8 +82,9 @@ def reduce_data(
     operator, powers = _spatial_modes(whitening.whitener, forwards, channels, options.n_modes[0])
     reduced = [operator @ data[:, window] for (data, _), window in zip(recordings, windows, strict=True)]
     spectra = [_band(data, evoked.info, options) for data, evoked in zip(reduced, evokeds.values(), strict=True)]
-    if not any(spectrum.any() for spectrum in spectra):
-        raise ValueError("The data are all zeros in the window; choose other times with tmin and tmax.")
+    recorded = np.abs(operator).max(axis=0) @ np.max([np.abs(data).max(axis=1) for data, _ in recordings], axis=0)
+    if max(np.abs(spectrum).max() for spectrum in spectra) <= _ROUNDING * recorded:
+        raise ValueError("The referenced data are all zeros in the window; check them, and tmin, tmax and the band.")
     leading = 1 + int(np.sum(np.cumsum(powers) < _LEADING_POWER * powers.sum()))
     samples = temporal_modes(spectra, int(sum(map(np.sum, windows))), leading, options.n_modes[1])
     logger.info(f"peb: fitting {samples.shape[0]} spatial and {samples.shape[1]} temporal modes")

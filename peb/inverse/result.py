@@ -92,7 +92,7 @@ class Inversion:
     @cached_property
     def dspm(self) -> mne.SourceEstimate:
         """`stc` over the standard deviation that noise alone would give it; 0 where the prior allows no current."""
-        noise = self.filter.noise_std(self._only.nave)[:, None]
+        noise = self.filter.null_std(self._only.nave)[:, None]
         return self._estimate(self.filter.currents(self._only.data) / np.where(noise > 0, noise, np.inf), self._only)
 
     @cached_property

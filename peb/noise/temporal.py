@@ -4,9 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy import fft
-from scipy.ndimage import convolve1d, gaussian_filter1d
+from scipy.ndimage import convolve1d, gaussian_filter1d, median_filter
 
 _REFINEMENTS = 3
+# The first guess at the noise is a running median over this many frequencies, so that a rhythm does not mask itself.
+_NARROW_BAND = 9
+# Beyond its peak, the noise's power per octave is held above this share of the peak. What a filter leaves there is
+# leakage from the window's two ends, which whitening would raise into two strong modes.
+_STOP_BAND = 0.03
 # A frequency borrows this many degrees of freedom from its neighbours, which matters where the signal leaves it few.
 _BORROWED = 10
 # No frequency is taken to be cleaner than this share of the mean power. Simulations without noise would be.
@@ -76,7 +81,10 @@ def _noise_spectrum(data: np.ndarray, breaks: np.ndarray, leading: int) -> np.nd
         return np.concatenate([convolve1d(part, np.ones(3), mode="constant") for part in np.split(values, breaks)])
 
     least = np.maximum(_WEAK_MODE_SHARE * np.median(data[size // 2 :] ** 2, axis=0), _CLEANEST * np.mean(data**2))
-    noise = np.maximum(pooled(np.mean(data**2, axis=0)) / pooled(np.ones(length)), least)
+    totals = np.split(np.mean(data**2, axis=0), breaks)
+    start = [median_filter(total, _NARROW_BAND, mode="nearest") for total in totals]
+    least = np.maximum(least, np.concatenate([_stop_band_floor(part) for part in start]))
+    noise = np.maximum(np.concatenate(start), least)
     for _ in range(_REFINEMENTS):
         patterns, strengths, courses = np.linalg.svd(data / np.sqrt(noise), full_matrices=False)
         signal = min(_above_noise(strengths, data.shape), min(data.shape) // 2)
@@ -88,6 +96,11 @@ def _noise_spectrum(data: np.ndarray, breaks: np.ndarray, leading: int) -> np.nd
             nearby = pooled(left) / np.maximum(pooled(freedom), 1)
             noise = np.maximum(noise, (left + _BORROWED * nearby) / (freedom + _BORROWED))
     return noise
+
+
+def _stop_band_floor(power: np.ndarray) -> np.ndarray:
+    orders = 1 + np.arange(len(power))
+    return _STOP_BAND * np.maximum.accumulate(power * orders) / orders
 
 
 def _faint_courses(white: np.ndarray, breaks: np.ndarray, taken: np.ndarray) -> np.ndarray:

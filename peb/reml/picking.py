@@ -15,6 +15,9 @@ EXPECTED_PICKS = 1.0
 _SETTLING_SWEEPS, _SPREADING_SWEEPS = 3, 2
 # A change to the set must gain this many nats, so that the search cannot go round in circles.
 _LEAST_GAIN = 0.1
+# No candidate is exactly right for real data, and the likelihood overstates which is least wrong. Untempered, a weak
+# source collapses onto one narrow candidate, whose few vertices then outshine the true response.
+_TEMPERATURE = 2.0
 # A choice keeps its most probable candidates up to this share of its posterior, or this number.
 _KEPT_SHARE, _MOST_KEPT = 0.995, 500
 # A factor of more columns than this is cut to its directions with at least this share of the noise's power.
@@ -152,7 +155,8 @@ def _without(entries: list, at: int) -> list:
 
 
 def _choice(found: Conditional) -> Choice:
-    chances = found.chances
+    chances = found.chances ** (1 / _TEMPERATURE)
+    chances /= chances.sum()
     order = np.argsort(-chances, kind="stable")[:_MOST_KEPT]
     order = order[: np.searchsorted(np.cumsum(chances[order]), _KEPT_SHARE) + 1]
     probability = float(expit(found.evidence + np.log(EXPECTED_PICKS)))

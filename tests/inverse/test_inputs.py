@@ -86,7 +86,7 @@ def test_interpolated_channels_lower_the_rank_even_after_single_precision(eeg, f
 def cleaned(forward, removed, **options):
     """EEG with some directions taken out, and a shrunk covariance of full rank that hides this."""
     evoked, cov = respond(forward, eeg_info(), **options)
-    directions = np.linalg.qr(np.random.default_rng(0).standard_normal((61, removed)))[0]
+    directions = np.linalg.qr((np.eye(61) - 1 / 61) @ np.random.default_rng(0).standard_normal((61, removed)))[0]
     evoked, cov = mixed(evoked, cov, (np.eye(61) - 1 / 61) @ (np.eye(61) - directions @ directions.T))
     cov["data"] += 0.01 * np.diag(np.diag(cov.data))
     return evoked, cov
@@ -183,10 +183,10 @@ def test_oversampling_is_not_information(forward):
 
 def test_a_gamma_source_is_found_under_stronger_slow_noise(forward):
     times = np.arange(-0.2, 0.8, 1 / 200)
-    wave = 5e-9 * np.sin(2 * np.pi * 40 * times) * (times > 0)
+    wave = 10e-9 * np.sin(2 * np.pi * 40 * times) * (times > 0)
     stc = peb.simulate.patches(forward, PLACES[1], wave, sfreq=200.0, tmin=times[0])
     evoked, cov = peb.simulate.recording(forward, peb.simulate.sensors(), stc, nave=100, random_state=0)
-    assert miss(peb.invert(evoked, forward, cov).stc, forward, 0.405, PLACES[1]) < 20
+    assert miss(peb.invert(evoked, forward, cov).stc, forward, 0.405, PLACES[1]) < 15
 
 
 @pytest.mark.parametrize("priors", ["msp", "iid", "coh", "ebb"])

@@ -61,8 +61,9 @@ def test_nan_in_a_good_channel_is_named(eeg, forward):
         peb.invert(eeg[0], forward, eeg[1])
 
 
-def test_all_zero_data(eeg, forward):
-    eeg[0].data[:] = 0
+@pytest.mark.parametrize("everywhere", [0, 1e-6])
+def test_data_that_are_all_zeros_once_referenced(eeg, forward, everywhere):
+    eeg[0].data[:] = everywhere * np.cos(50 * eeg[0].times)
     with pytest.raises(ValueError, match="all zeros"):
         peb.invert(eeg[0], forward, eeg[1])
 

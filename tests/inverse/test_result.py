@@ -36,7 +36,7 @@ def test_minimum_norm_is_the_dense_formula_at_the_reported_weights(eeg, forward)
     expected = weights @ reference @ evoked.data
     np.testing.assert_allclose(fit.stc.data, expected, atol=1e-3 * expected.max())
     np.testing.assert_allclose(
-        fit.dspm.data, expected / np.sqrt(np.diag(weights @ errors @ weights.T))[:, None], atol=0.02
+        fit.dspm.data, expected / np.sqrt(np.diag(weights @ (axes * powers @ axes.T) @ weights.T))[:, None], atol=0.02
     )
 
 
@@ -126,3 +126,16 @@ def test_mne_extracts_labels_from_the_estimate(fit, forward):
     labels = peb.forward.template_labels(20)
     courses = mne.extract_label_time_course(abs(fit.stc), labels, forward["src"], mode="mean")
     assert np.linalg.norm(1e3 * labels[courses[:, 40].argmax()].pos - PLACES[0], axis=1).min() < 10
+
+
+@pytest.mark.parametrize("priors", ["msp", "iid", "coh", "ebb"])
+def test_a_volume_gives_magnitudes_at_the_dipole(info, volume, priors):
+    source, moment = np.linalg.norm(volume["source_rr"] - [0.035, 0, 0.08], axis=1).argmin(), [0, 3e-8, 0]
+    field = volume["sol"]["data"][:, 3 * source : 3 * source + 3] @ moment
+    cov = mne.make_ad_hoc_cov(info)
+    noise = np.sqrt(cov.data)[:, None] * np.random.default_rng(0).standard_normal((len(field), 40))
+    fit = peb.invert(mne.EvokedArray(np.outer(field, np.hanning(40)) + noise, info), volume, cov, priors=priors)
+    assert isinstance(fit.stc, mne.VolSourceEstimate)
+    np.testing.assert_allclose(fit.vector.magnitude().data, fit.stc.data, atol=1e-13)
+    assert np.linalg.norm(volume["source_rr"][fit.stc.data[:, 20].argmax()] - volume["source_rr"][source]) < 0.02
+    assert fit.vector.data[source, 1, 20] > 0.8 * fit.stc.data[source, 20]

@@ -1,5 +1,6 @@
 from html.parser import HTMLParser
 
+import mne
 import numpy as np
 import pytest
 from matplotlib import pyplot
@@ -41,3 +42,10 @@ def test_report_is_self_contained_and_names_stay_text(eeg, forward, tmp_path):
     assert not pyplot.get_fignums()
     with pytest.raises(FileExistsError):
         table.fits["plain"].report(tmp_path / "a.html")
+
+
+def test_a_source_space_cut_to_one_label_can_be_drawn(eeg, forward):
+    part = mne.forward.restrict_forward_to_label(forward, peb.forward.template_labels(8)[2])
+    figure = peb.invert(eeg[0], part, eeg[1]).plot()
+    assert len(figure.axes[0].collections[0].get_offsets()) == part["nsource"]
+    pyplot.close(figure)

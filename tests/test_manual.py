@@ -1,0 +1,14 @@
+import re
+from pathlib import Path
+
+DOCS = Path(__file__).parent.parent / "docs"
+
+
+def test_the_examples_in_the_manual_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for page in ("inverting.md", "priors.md", "model.md"):
+        for block in re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL):
+            exec(block, names)
+    assert names["table"].best == "sparse"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a-peb.h5", "a.html", "models.html"]
