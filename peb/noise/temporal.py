@@ -75,7 +75,7 @@ def _noise_spectrum(data: np.ndarray, breaks: np.ndarray, leading: int) -> np.nd
     Slow brain noise fills the leading spatial modes and fast sensor noise the others. Each frequency is divided by the
     larger of the two, so that neither passes for signal.
     """
-    size, length = data.shape
+    size = len(data)
 
     def pooled(values: np.ndarray) -> np.ndarray:
         return np.concatenate([convolve1d(part, np.ones(3), mode="constant") for part in np.split(values, breaks)])
