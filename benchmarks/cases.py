@@ -5,6 +5,7 @@ noise has a real recording's spatial covariance and a 1/f spectrum. The covarian
 from a finite sample. In half of the cases the head model is wrong.
 """
 
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
@@ -164,3 +165,15 @@ def make_case(seed: int, sensors: str, which: Head, scenario: Scenario = SCENARI
 def cases(seeds: range, scenario: Scenario = SCENARIOS["yardstick"]) -> Iterator[Case]:
     for sensors, which, seed in product(SENSORS, scenario.heads, seeds):
         yield make_case(seed, sensors, which, scenario)
+
+
+def make_parser(description: str) -> ArgumentParser:
+    parser = ArgumentParser(description=description)
+    parser.add_argument("--first-seed", type=int, default=0, help="a multiple of 12")
+    parser.add_argument("--seeds", type=int, default=12, help="how many seeds")
+    parser.add_argument("--scenario", choices=SCENARIOS, default="yardstick")
+    return parser
+
+
+def chosen(arguments: Namespace) -> Iterator[Case]:
+    return cases(range(arguments.first_seed, arguments.first_seed + arguments.seeds), SCENARIOS[arguments.scenario])
