@@ -133,10 +133,15 @@ def template_labels(n_parcels: int = 50) -> list[mne.Label]:
     return labels
 
 
+def is_template(sources: Sources) -> bool:
+    """Whether the sources lie in fsaverage's head rather than the person's own."""
+    return sources.subject.startswith(SUBJECT)
+
+
 def medial_wall(sources: Sources) -> np.ndarray:
     """A mask of the sources that are known not to be cortex. Only the template's and fsaverage's are known."""
     wall = np.zeros(len(sources), bool)
-    if sources.subject.startswith(SUBJECT) and sources.subject != "fsaverage_sym" and sources.on_surface.any():
+    if is_template(sources) and sources.subject != "fsaverage_sym" and sources.on_surface.any():
         for part, hemi in enumerate(_SIDES):
             here = sources.parts == part
             nearest = KDTree(_cortex("white", hemi)[0] / 1e3).query(sources.positions[here])[1]

@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
 
+from peb.forward.accuracy import head_error
+from peb.forward.sources import Sources
 from peb.inverse.filter import Filter
 from peb.inverse.recording import Condition
-from peb.priors.sparse import Patch
+from peb.priors.dictionary import Patch
 
 _FWHM_PER_STD = np.sqrt(8 * np.log(2))
-# Two errors of place that no data can show, in mm: a true centre lies between the sources of the mesh, and a careful
-# coregistration still shifts the whole cortex.
-_BETWEEN_SOURCES, _HEAD_ERROR = 3.0, 4.0
+# A true centre lies this far, in mm, between the sources of the mesh.
+_BETWEEN_SOURCES = 3.0
 
 
 def _nothing() -> np.ndarray:
@@ -57,8 +58,9 @@ class Findings:
         return pd.DataFrame(columns | places)
 
 
-def summarise(patches: Sequence[Patch], moments: np.ndarray, positions: np.ndarray) -> Findings:
-    """Sum up each of the `patches`, given the filters of their `moments` and the sources' `positions` in mm."""
+def summarise(patches: Sequence[Patch], moments: np.ndarray, sources: Sources) -> Findings:
+    """Sum up each of the `patches`, given the filters of their `moments`."""
+    positions, misplace = 1e3 * sources.positions, head_error(sources).misplace_mm
     silent, rows = np.ones(len(positions)), []
     for patch in patches:
         choice, centres, widths, shape = patch.choice, patch.centres, patch.widths_mm, patch.shapes
@@ -66,7 +68,7 @@ def summarise(patches: Sequence[Patch], moments: np.ndarray, positions: np.ndarr
         chances = np.repeat(choice.chances, np.diff(shape.indptr)) * (shape.data >= peaks / 2)
         silent *= 1 - choice.probability * np.bincount(shape.indices, chances, len(silent)).clip(0, 1)
         centre, radius = _credible_ball(positions[centres], choice.chances)
-        rows.append((centres[centre], choice.probability, radius, _FWHM_PER_STD * choice.chances @ widths))
+        rows.append((centres[centre], choice.probability, radius + misplace, _FWHM_PER_STD * choice.chances @ widths))
     centres, probabilities, radii, extents = np.reshape(rows, (-1, 4)).T
     return Findings(centres.astype(int), probabilities, radii, extents, moments, 1 - silent)
 
@@ -76,4 +78,4 @@ def _credible_ball(points: np.ndarray, chances: np.ndarray) -> tuple[int, float]
     centre = int(cdist([chances @ points], points).argmin())
     distances = cdist(points[[centre]], points)[0]
     radius = np.quantile(distances, 0.95, weights=chances, method="inverted_cdf")
-    return centre, float(np.hypot(radius, _BETWEEN_SOURCES) + _HEAD_ERROR)
+    return centre, float(np.hypot(radius, _BETWEEN_SOURCES))

@@ -98,7 +98,7 @@ def _findings(problem: Problem, learned: Learned, posterior: reml.Posterior) -> 
         term.weight * (directions.T @ term.factor) @ problem.fields(term.factor).T @ posterior.data_precision
         for term in learned.terms[len(learned.terms) - len(learned.patches) :]
     ]
-    return summarise(learned.patches, np.array(moments), 1e3 * problem.sources.positions)
+    return summarise(learned.patches, np.array(moments), problem.sources)
 
 
 @cache

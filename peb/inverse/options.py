@@ -9,7 +9,7 @@ from peb.forward.channels import Channels
 from peb.inverse.recording import Baseline
 
 # The prior variance of a current across the cortical normal, as a share of that along it.
-ORIENTATIONS = {"fixed": 0.0, "loose": 0.2, "free": 1.0}
+ORIENTATIONS = {"fixed": 0.0, "loose": 0.1, "free": 1.0}
 
 
 @dataclass(frozen=True, kw_only=True)

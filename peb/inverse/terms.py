@@ -8,10 +8,11 @@ import pandas as pd
 from scipy import sparse
 
 from peb import reml
+from peb.forward.accuracy import far_fields, head_error
 from peb.inverse.model import Model
 from peb.inverse.reduction import Reduction
 from peb.priors import MSP, Problem
-from peb.priors.sparse import Patch
+from peb.priors.dictionary import Patch
 from peb.reml.components import outer
 from peb.reml.estimate import scatter_of
 from peb.reml.search import search
@@ -25,9 +26,9 @@ _Z_95 = 1.96
 _STRUCTURED = 0.5
 # Any share of the power from all to a millionth is plausible, and a component that is needed costs about 3 nats.
 _HYPERPRIOR = reml.Hyperprior(-6.0, 25.0)
-# The field of a wrong head model looks like diffuse activity. Up to this share of the patches' power, the background is
-# put down to that, and gives no current.
-_MODEL_ERROR = 0.15
+# The field of a wrong head model looks like diffuse activity. Up to this many times its expected share of the patches'
+# power, the background is put down to that, and gives no current.
+_MODEL_ERROR = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,17 +72,21 @@ def learn(reduction: Reduction, problem: Problem, model: Model) -> Learned:
     parts = [component for prior in priors for component in prior.components(problem)]
     if not 0 < len(parts) <= MAX_COMPONENTS:
         raise ValueError(f"The priors have {len(parts)} components; give from 1 to the limit of {MAX_COMPONENTS}.")
-    terms = _noise_terms(reduction, model) + [Term(part.name, part.in_sensors(problem), part.factor) for part in parts]
+    terms, msp = _noise_terms(reduction, model), priors[-1]
+    # Patches would bend to fit a far field, and put a strong current at the bottom of the brain.
+    if isinstance(msp, MSP) and (far := far_fields(problem.forward, reduction.channels)).any():
+        terms.append(Term("far field", reml.LowRank(reduction.operator @ far)))
+    terms += [Term(part.name, part.in_sensors(problem), part.factor) for part in parts]
     samples, components = problem.samples, [term.in_sensors for term in terms]
     cost = sum(part.cost for part in parts)
-    if not isinstance(msp := priors[-1], MSP):
+    if not isinstance(msp, MSP):
         evidence = reml.estimate(
             scatter_of(samples), components, n_samples=samples.shape[1], hyperprior=_HYPERPRIOR, tol=_TOLERANCE
         )
         return Learned(_weighted(terms, evidence), evidence.charged(cost))
-    dictionary = msp.dictionary(problem)
+    dictionary, error = msp.dictionary(problem), head_error(problem.sources).power
     choices, evidence = search(
-        samples, components, dictionary.candidates(), hyperprior=_HYPERPRIOR, most=msp.max_sources
+        samples, components, dictionary.candidates(), hyperprior=_HYPERPRIOR, share=error, most=msp.max_sources
     )
     return _with_patches(
         _weighted(terms, evidence), evidence.charged(cost), list(map(dictionary.patch, choices)), problem
@@ -137,7 +142,8 @@ def _with_patches(terms: list[Term], evidence: reml.Estimate, patches: list[Patc
         factor = problem.coherent((patch.shapes * np.sqrt(choice.weights / weight)[:, None]).T)
         found.append(Term("", outer(problem.fields(factor)), factor, weight, choice.log_std(problem.samples.shape[1])))
     order = np.argsort([-term.power for term in found])
-    error = min(background.weight, _MODEL_ERROR * sum(term.power for term in found) / background.in_sensors.trace())
+    most = _MODEL_ERROR * head_error(problem.sources).power * sum(term.power for term in found)
+    error = min(background.weight, most / background.in_sensors.trace())
     terms += [replace(background, name="model error", factor=None, weight=error)] if found else []
     terms += [replace(background, weight=background.weight - error)]
     terms += [replace(found[at], name=f"patch {number}") for number, at in enumerate(order, 1)]

@@ -21,6 +21,9 @@ _CLEANEST = 1e-5
 _WEAK_MODE_SHARE = 0.25
 # The strongest mode of pure noise scatters about the Marchenko-Pastur edge by a few percent.
 _EDGE_MARGIN = 1.03
+# A source's field is at least this many times stronger in the leading spatial modes than in the weaker half. Noise that
+# the covariance missed, as when it comes from filtered data and the response does not, is not.
+_SOURCE_CONTRAST = 3.0
 # A source too faint to make a mode of its own can still be found by its field, in this many further modes.
 _FAINT_MODES = 3
 # The response's spectrum and envelope are smoothed over this many frequencies and independent time points.
@@ -33,9 +36,9 @@ _CEILING = 5000.0
 def temporal_modes(spectra: Sequence[np.ndarray], n_times: int, leading: int, count: int | None = None) -> np.ndarray:
     """Independent samples of the response, shape (spatial modes, temporal modes).
 
-    The data are divided by the noise spectrum, and their singular vectors are kept down to the Marchenko-Pastur edge,
-    at least one. A few more come from the times and frequencies around the response. The samples are scaled to carry
-    as much noise as one time point does.
+    The data are divided by the noise spectrum, and their singular vectors are kept down to the Marchenko-Pastur edge
+    if they look like the fields of sources, at least one. A few more come from the times and frequencies around the
+    response. The samples are scaled to carry as much noise as one time point does.
 
     Parameters
     ----------
@@ -59,6 +62,9 @@ def temporal_modes(spectra: Sequence[np.ndarray], n_times: int, leading: int, co
     _, strengths, courses = np.linalg.svd(white, full_matrices=False)
     courses = courses[: count or _above_noise(strengths, data.shape, _EDGE_MARGIN)]
     if count is None:
+        powers = (white @ courses.T) ** 2
+        contrast = powers[:leading].mean(axis=0) / powers[len(white) // 2 :].mean(axis=0)
+        courses = courses[contrast >= min(_SOURCE_CONTRAST, contrast.max())]
         courses = np.vstack([courses, _faint_courses(white[:leading], breaks, courses)])
     samples = white @ courses.T
     signal = np.maximum(np.sum(samples**2, axis=0) - len(samples), 0)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -22,17 +21,22 @@ class Candidates:
     fields : callable
         Takes candidate numbers to their columns, shape (numbers, columns, size) in single precision.
     prior : ndarray, shape (candidates,)
-        The prior probability of each; it sums to 1.
+        The expected number of times that each is active.
     leaders : ndarray, shape (candidates,)
         For each, a similar candidate that stands for it in the coarse scan. A leader stands for itself.
-    partners : ndarray, shape (candidates,)
-        For each, a candidate that is often active with it and easily merged with it, such as its mirror image.
+    pairs : ndarray, shape (pairs, 2)
+        The last candidates are pairs of the others, which move together. These are their halves.
     """
 
     fields: Callable[[np.ndarray], np.ndarray]
     prior: np.ndarray
     leaders: np.ndarray
-    partners: np.ndarray
+    pairs: np.ndarray
+
+    def halves(self, number: int) -> list[int]:
+        """The two candidates that make up a pair; any other stands alone."""
+        at = number - len(self.prior) + len(self.pairs)
+        return [number] if at < 0 else self.pairs[at].tolist()
 
 
 class Conditional(NamedTuple):
@@ -73,13 +77,14 @@ class Scanner:
             self.filled += len(new)
         return self.store[0][self.rows[numbers]], self.store[1][self.rows[numbers]]
 
-    def conditional(self, probe: Probe) -> Conditional:
-        """Score every leader, and then every member of the best groups."""
-        coarse = probe(*self.leading)
-        count = min(len(self.leaders), max(_FEWEST_OPENED, round(_OPENED * len(self.leaders))))
+    def conditional(self, probe: Probe, pairs: bool) -> Conditional:
+        """Score every leader, with or without the `pairs`, and then every member of the best groups."""
+        size = len(self.leaders) - (0 if pairs else len(self.candidates.pairs))
+        coarse = probe(*(part[:size] for part in self.leading))
+        count = min(size, max(_FEWEST_OPENED, round(_OPENED * size)))
         opened = np.zeros(len(self.leaders) + 1, bool)
         opened[np.argpartition(-coarse.evidence, count - 1)[:count]] = True
-        members, closed = np.flatnonzero(opened[self.groups]), ~opened[:-1]
+        members, closed = np.flatnonzero(opened[self.groups]), np.flatnonzero(~opened[:size])
         fine = probe(*self.fields(members))
         evidence, variances, gains = (np.concatenate([a, b[closed]]) for a, b in zip(fine, coarse, strict=True))
         joint = evidence + np.concatenate([np.log(self.candidates.prior[members]), self.group_prior[closed]])
@@ -87,20 +92,6 @@ class Scanner:
         chances = np.exp(np.maximum(joint - peak, -100))
         numbers = np.concatenate([members, self.leaders[closed]])
         return Conditional(numbers, chances / chances.sum(), variances, gains, peak + np.log(chances.sum()))
-
-    def best_pair(self, probe: Probe) -> tuple[np.ndarray, float]:
-        """The leader and partner that together add most to the log likelihood, and how much."""
-        pairs, fields, products = self._pairs
-        gains = probe.joint_gains(fields, products)
-        return (pairs[gains.argmax()], gains.max()) if len(pairs) else (np.empty(0, int), -np.inf)
-
-    @cached_property
-    def _pairs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        partners = self.candidates.partners[self.leaders]
-        pairs = np.c_[self.leaders, partners][(partners > self.leaders) & (self.candidates.prior[partners] > 0)]
-        _, columns, size = self.leading[0].shape
-        fields = self.fields(pairs.ravel())[0].reshape(len(pairs), 2 * columns, size)
-        return pairs, fields, fields @ fields.transpose(0, 2, 1)
 
     def _whiten(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         fields = self.candidates.fields(numbers)

@@ -1,4 +1,7 @@
-"""Pick the most probable few candidates while the rest of the model stands still, and then spread each pick out."""
+"""Pick the most probable few candidates while the rest of the model stands still, and then spread each pick out.
+
+Candidates become active independently, so their number is Poisson and the odds of one more are its evidence.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,15 +12,13 @@ from scipy.special import expit
 from peb.reml.candidates import Candidates, Conditional, Scanner
 from peb.reml.scan import PRIOR_SAMPLES, Probe
 
-# The number of active candidates is Poisson with this mean.
-EXPECTED_PICKS = 1.0
 # How often each pick is moved after every change to the set, and how often each is spread out.
 _SETTLING_SWEEPS, _SPREADING_SWEEPS = 3, 2
 # A change to the set must gain this many nats, so that the search cannot go round in circles.
 _LEAST_GAIN = 0.1
 # No candidate is exactly right for real data, and the likelihood overstates which is least wrong. Untempered, a weak
 # source collapses onto one narrow candidate, whose few vertices then outshine the true response.
-_TEMPERATURE = 2.0
+_TEMPERATURE = 1.5
 # A choice keeps its most probable candidates up to this share of its posterior, or this number.
 _KEPT_SHARE, _MOST_KEPT = 0.995, 500
 # A factor of more columns than this is cut to its directions with at least this share of the noise's power.
@@ -68,13 +69,13 @@ class Picker:
         self.data, self.scanner, self.typical, self.most = whitener @ data, Scanner(candidates, whitener), typical, most
 
     def climb(self, picks: list[Pick]) -> tuple[list[Pick], bool]:
-        """Add, move, split and drop picks while the evidence rises. Also says whether that came to an end."""
+        """Add, move and drop picks while the evidence rises. Also says whether that came to an end."""
         picks = self._settle(picks)
         for _ in range(2 * self.most):
             if len(picks) >= self.most:
                 return picks, True
             new = self._best(picks)
-            grown = self._settle([*picks, new]) if new.odds > 0 else self._split(picks)
+            grown = self._settle([*picks, new]) if new.odds > 0 else picks
             if self._evidence(grown) <= self._evidence(picks) + _LEAST_GAIN:
                 return picks, True
             picks = grown
@@ -92,10 +93,15 @@ class Picker:
             choices = []
             for at in range(len(factors)):
                 others = np.hstack([self._columns([]), *_without(factors, at)])
-                choices.append(_choice(self.scanner.conditional(self._probe(_without(picks, at), others))))
+                found = self.scanner.conditional(self._probe(_without(picks, at), others), pairs=False)
+                choices.append(_choice(found))
                 stack = columns(self.scanner.fields(choices[-1].candidates)[0], choices[-1].weights)
                 factors[at] = _principal(stack)
         return choices
+
+    def cost(self, picks: list[Pick]) -> float:
+        """What the picks pay, in nats, for being so many, and chosen among all candidates and variances."""
+        return float(self.scanner.candidates.prior.sum() + sum(pick.gain - pick.odds for pick in picks))
 
     def _columns(self, picks: list[Pick]) -> np.ndarray:
         fields = self.scanner.fields(np.array([pick.candidate for pick in picks], int))[0]
@@ -106,48 +112,32 @@ class Picker:
         typical = np.exp(np.log([self.typical, *(pick.variance for pick in picks)]).mean())
         return Probe(self.data, self._columns(picks) if others is None else others, typical)
 
-    def _best(self, others: list[Pick]) -> Pick:
-        found = self.scanner.conditional(self._probe(others))
+    def _best(self, others: list[Pick], pairs: bool = True) -> Pick:
+        found = self.scanner.conditional(self._probe(others), pairs)
         best = found.chances.argmax()
-        return Pick(
-            found.candidates[best], found.variances[best], found.gains[best], found.evidence + np.log(EXPECTED_PICKS)
-        )
+        return Pick(found.candidates[best], found.variances[best], found.gains[best], found.evidence)
 
-    def _settle(self, picks: list[Pick]) -> list[Pick]:
+    def _settle(self, picks: list[Pick], pairs: bool = True) -> list[Pick]:
         """Take each pick out in turn, and put back the best candidate if it is worth having."""
         picks, still = list(picks), 0
         for _ in range(_SETTLING_SWEEPS * len(picks)):
             if still >= len(picks):
                 break
-            old, new = picks.pop(0), self._best(picks)
+            old, new = picks.pop(0), self._best(picks, pairs)
             still = still + 1 if new.candidate == old.candidate and new.odds > 0 else 0
             picks += [new] if new.odds > 0 else []
         return picks
 
-    def _split(self, picks: list[Pick]) -> list[Pick]:
-        """Try a pair of partners in place of a pick, or beside them all.
-
-        Two synchronous sources look like one between them, and neither can be added alone.
-        """
-        trials = []
-        for at in range(len(picks) + 1):
-            rest = _without(picks, at)
-            probe = self._probe(rest)
-            pair, gain = self.scanner.best_pair(probe)
-            gain -= sum(pick.gain for pick in picks[at : at + 1])
-            trials.append((gain, rest + [Pick(candidate, probe.typical, 0.0, 0.0) for candidate in pair]))
-        return self._settle(max(trials, key=lambda each: each[0])[1])
+    def separate(self, picks: list[Pick]) -> list[Pick]:
+        """Let the halves of every pair go their own ways."""
+        halves = [pick._replace(candidate=n) for pick in picks for n in self.scanner.candidates.halves(pick.candidate)]
+        return picks if len(halves) == len(picks) else self._settle(halves, pairs=False)
 
     def _evidence(self, picks: list[Pick]) -> float:
         factor = self._columns(picks)
         inner, seen = np.eye(factor.shape[1]) + factor.T @ factor, factor.T @ self.data
         gain = 0.5 * (np.vdot(seen, np.linalg.solve(inner, seen)) - self.data.shape[1] * np.linalg.slogdet(inner)[1])
-        return gain - search_cost(picks)
-
-
-def search_cost(picks: list[Pick]) -> float:
-    """What the picks pay, in nats, for being so many, and chosen among all candidates and variances."""
-    return float(EXPECTED_PICKS + sum(pick.gain - pick.odds for pick in picks))
+        return gain - self.cost(picks)
 
 
 def _without(entries: list, at: int) -> list:
@@ -159,7 +149,7 @@ def _choice(found: Conditional) -> Choice:
     chances /= chances.sum()
     order = np.argsort(-chances, kind="stable")[:_MOST_KEPT]
     order = order[: np.searchsorted(np.cumsum(chances[order]), _KEPT_SHARE) + 1]
-    probability = float(expit(found.evidence + np.log(EXPECTED_PICKS)))
+    probability = float(expit(found.evidence))
     return Choice(probability, found.candidates[order], chances[order] / chances[order].sum(), found.variances[order])
 
 

@@ -53,10 +53,6 @@ class Probe:
         prior = half * (log(half) - np.log(ratio) - 1 / ratio) - lgamma(half)
         return Scores(gain + prior + 0.5 * np.log(2 * np.pi / curvature), self.typical * ratio, gain)
 
-    def joint_gains(self, fields: np.ndarray, products: np.ndarray) -> np.ndarray:
-        """gain(h) at the typical h alone, for candidates of any number of columns with `products` B'B."""
-        return _joint_gains(self._seen(fields), products, self.rank, self.typical)
-
     def _seen(self, fields: np.ndarray) -> np.ndarray:
         return (fields.reshape(-1, fields.shape[2]) @ self.columns).reshape(*fields.shape[:2], self.columns.shape[1])
 
@@ -129,30 +125,3 @@ def _maximise(invariants: np.ndarray, n_samples: int) -> np.ndarray:
         out[0, c], out[1, c], out[2, c] = h, h * (r1 + h * (r2 + h * r3)) / determinant, determinant
         out[3, c] = 0.5 * (n_samples * resolved + PRIOR_SAMPLES)
     return out
-
-
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
-def _joint_gains(seen: np.ndarray, products: np.ndarray, rank: int, variance: float) -> np.ndarray:
-    """Gaussian elimination on [I/h + S | Q]: the pivots give the determinant, and their rows the quadratic form."""
-    count, columns, width = seen.shape
-    gains, rows = np.empty(count), np.empty((columns, columns + width - rank))
-    for c in range(count):
-        for i in range(columns):
-            for j in range(i, columns):
-                rows[i, j] = products[c, i, j]
-                for k in range(rank):
-                    rows[i, j] -= np.float64(seen[c, i, k]) * seen[c, j, k]
-            rows[i, i] += 1 / variance + _RESOLUTION * products[c, i, i]
-            for k in range(rank, width):
-                rows[i, columns + k - rank] = seen[c, i, k]
-        explained, determinant = 0.0, 1.0
-        for i in range(columns):
-            pivot = max(rows[i, i], 1 / variance)
-            determinant *= variance * pivot
-            for k in range(columns, rows.shape[1]):
-                explained += rows[i, k] ** 2 / pivot
-            for j in range(i + 1, columns):
-                for k in range(j, rows.shape[1]):
-                    rows[j, k] -= rows[i, j] / pivot * rows[i, k]
-        gains[c] = 0.5 * (explained - (width - rank) * log(determinant))
-    return gains

@@ -10,14 +10,15 @@ import numpy as np
 from peb.reml.candidates import Candidates
 from peb.reml.components import Component, outer
 from peb.reml.estimate import Estimate, Hyperprior, estimate, scatter_of
-from peb.reml.picking import Choice, Pick, Picker, columns, search_cost
+from peb.reml.picking import Choice, Pick, Picker, columns
 
-# Among sparse sources the background carries about this share of the signal's power, with this variance in its log.
-# Left free, it takes over from real sources wherever the channels are few.
-_BACKGROUND, _BACKGROUND_VARIANCE = 0.03, 0.1
+# Among sparse sources, the log of the background's weight has this prior variance. Left free, it takes over from real
+# sources wherever the channels are few.
+_BACKGROUND_VARIANCE = 0.1
 # The alternative is a free background and no sparse source. The prior against it, in nats, is what the evidence must
-# overcome before a user who asked for sparse sources gets none.
-_DIFFUSE_COST = 20.0
+# overcome before a user who asked for sparse sources gets none. Any real response looks diffuse to a few sensors, so the
+# cost falls from the first value to the second between these numbers of dimensions.
+_DIFFUSE_COSTS, _DIMENSIONS = (20.0, 3.0), (30, 55)
 # A typical source carries this share of the signal's power.
 _TYPICAL_SHARE = 0.5
 # The signal is taken to hold at least this many times the power of one noise dimension: less could not be detected.
@@ -36,12 +37,19 @@ class Selection(NamedTuple):
 
 
 def search(
-    data: np.ndarray, components: Sequence[Component], candidates: Candidates, *, hyperprior: Hyperprior, most: int
+    data: np.ndarray,
+    components: Sequence[Component],
+    candidates: Candidates,
+    *,
+    hyperprior: Hyperprior,
+    share: float,
+    most: int,
 ) -> Selection:
     """Explain `data` (size, samples) by `components` and at most `most` of the `candidates`.
 
-    The last component is the background: what the candidates would sum to if all were faintly active. The evidence
-    follows from p(Y) = p(Y | picks) p(picks) / p(picks | Y), with the last factor taken pick by pick.
+    The last component is the background: what the candidates would sum to if all were faintly active. Beside
+    sparse sources it carries about `share` of the signal's power. The evidence follows from
+    p(Y) = p(Y | picks) p(picks) / p(picks | Y), with the last factor taken pick by pick.
     """
     size, count = data.shape
     scatter, background = scatter_of(data), components[-1]
@@ -51,9 +59,9 @@ def search(
     signal = max(power - np.trace(noise), _DETECTABLE * np.trace(noise) / size / count)
     typical = _TYPICAL_SHARE * signal / _median_power(candidates)
 
-    weights = np.r_[diffuse.weights[:-1], _BACKGROUND * signal / background.trace()]
+    weights = np.r_[diffuse.weights[:-1], share * signal / background.trace()]
     mean, variance = (np.full(len(weights), value, float) for value in (hyperprior.mean, hyperprior.variance))
-    mean[-1], variance[-1] = np.log(_BACKGROUND * signal / power), _BACKGROUND_VARIANCE
+    mean[-1], variance[-1] = np.log(share * signal / power), _BACKGROUND_VARIANCE
     covariance = noise + weights[-1] * background.dense()
     picks: list[Pick] = []
     for _ in range(_ROUNDS):
@@ -65,10 +73,10 @@ def search(
         weights, covariance = sparse.weights, sparse.covariance - chosen.dense()
         if len(picks) == before:
             break
-    sparse, diffuse = sparse.charged(search_cost(picks)), diffuse.charged(_DIFFUSE_COST)
+    sparse, diffuse = sparse.charged(picker.cost(picks)), diffuse.charged(np.interp(size, _DIMENSIONS, _DIFFUSE_COSTS))
     if diffuse.free_energy > sparse.free_energy:
         return Selection([], diffuse)
-    return Selection(picker.spread(picks), replace(sparse, converged=sparse.converged and ended))
+    return Selection(picker.spread(picker.separate(picks)), replace(sparse, converged=sparse.converged and ended))
 
 
 def _median_power(candidates: Candidates) -> float:
