@@ -26,6 +26,7 @@ def make_parser() -> ArgumentParser:
     _add_inputs(compare)
     models = ["msp", "iid", "coh", "ebb"]
     compare.add_argument("--models", nargs="+", default=models, help="priors, or sums like iid+coh (default: all four)")
+    compare.add_argument("--held-out", action="store_true", help="also give the error in predicting held-out sensors")
     _add_outputs(compare, "save the best model's result")
 
     demo = _command(commands, "demo", "simulate MEG and EEG on the template head, and compare the priors")
@@ -55,9 +56,13 @@ def _add_inputs(parser: ArgumentParser) -> None:
     for name, meaning in (("fmin", "lower"), ("fmax", "upper")):
         parser.add_argument(f"--{name}", type=float, metavar="HZ", help=f"the {meaning} edge of the band")
     parser.add_argument("--orientation", choices=["fixed", "loose", "free"], help="of the currents (default: loose)")
+    parser.add_argument(
+        "--fit-head", choices=["coregistration", "skull", "both"], help="estimate these by free energy (slow)"
+    )
 
 
 def _add_outputs(parser: ArgumentParser, out: str) -> None:
     parser.add_argument("-o", "--out", metavar="FILE", help=out)
     parser.add_argument("--report", metavar="FILE", help="write an HTML report")
+    parser.add_argument("--nifti", metavar="FILE", help="write one condition's currents in a volume as NIfTI")
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")

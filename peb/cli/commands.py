@@ -36,16 +36,23 @@ def _analyse(arguments: Namespace) -> None:
     names, out = (arguments.models, arguments.out) if comparing else (["+".join(arguments.priors)], arguments.out)
     if not (out or comparing):
         out = re.sub(r"([-_](ave|epo))?\.fif(\.gz)?$", "", Path(arguments.data).name) + "-peb.h5"
-    outputs = [writable(path, arguments.overwrite) for path in (out, arguments.report) if path]
+    outputs = [writable(path, arguments.overwrite) for path in (out, arguments.report, arguments.nifti) if path]
     paths = [*outputs, *(Path(name) for name in (arguments.data, arguments.forward, arguments.cov) if name)]
     if clashes := [path for path in outputs if sum(path.resolve() == other.resolve() for other in paths) > 1]:
         raise ValueError(f"{clashes[0]} is named twice among the inputs and outputs; give each output its own name.")
-    models = {name: Model(priors=re.split("[+,]", name)) for name in names}
+    fit_head = arguments.fit_head == "both" or arguments.fit_head or False
+    models = {name: Model(priors=re.split("[+,]", name), fit_head=fit_head) for name in names}
     options = {name: getattr(arguments, name) for name in ("tmin", "tmax", "fmin", "fmax", "orientation")}
     # MNE logs to standard output, which is kept for the result.
     with redirect_stdout(sys.stderr):
-        comparison = compare(*read_inputs(arguments), models=models, **options)
+        evokeds, forward, noise_cov = read_inputs(arguments)
+        if arguments.nifti and len(evokeds) > 1:
+            raise ValueError(f"--nifti holds one condition and there are {len(evokeds)}; choose one with --condition.")
+        held_out = comparing and arguments.held_out
+        comparison = compare(evokeds, forward, noise_cov, models=models, held_out=held_out, **options)
     fit = comparison.fits[comparison.best]
+    if arguments.nifti:
+        fit.save_nifti(arguments.nifti, overwrite=arguments.overwrite)
     if out:
         fit.save(out, overwrite=arguments.overwrite)
     if arguments.report:
@@ -83,7 +90,12 @@ def _demo(arguments: Namespace) -> None:
 def _tables(comparison: Comparison) -> dict[str, pd.DataFrame]:
     fit = comparison.fits[comparison.best]
     peaks = pd.DataFrame([_peak(fit[condition.name]) for condition in fit.conditions])
-    return {"models": comparison.to_data_frame().reset_index(), "sources": fit.sources, "peaks": peaks}
+    return {
+        "models": comparison.to_data_frame().reset_index(),
+        "sources": fit.sources,
+        "peaks": peaks,
+        "head": fit.head,
+    }
 
 
 def _peak(fit: Inversion) -> dict[str, Any]:
@@ -96,7 +108,12 @@ def _peak(fit: Inversion) -> dict[str, Any]:
 
 
 def _print(comparison: Comparison, outputs: list[Path]) -> None:
-    titles = {"models": "Evidence", "sources": f"Sources found by {comparison.best}", "peaks": "Largest current"}
+    titles = {
+        "models": "Evidence",
+        "sources": f"Sources found by {comparison.best}",
+        "peaks": "Largest current",
+        "head": "Head",
+    }
     for name, table in _tables(comparison).items():
         if len(table):
             print(f"\n{titles[name]}\n{table.to_string(index=False, float_format=format_number)}")

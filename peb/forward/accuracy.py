@@ -35,6 +35,4 @@ def far_fields(forward: mne.Forward, channels: Channels) -> np.ndarray:
     The brainstem, the eyes and the neck give such fields, and so does much of the error of a skull model.
     """
     eeg = channels.of("eeg")
-    rows = channels.rows(forward["info"]["ch_names"], "the forward model")
-    places = np.array([forward["info"]["chs"][row]["loc"][:3] for row in rows])
-    return np.where(eeg[:, None] & (eeg.sum() >= _FEWEST_ELECTRODES), places, 0)
+    return np.where(eeg[:, None] & (eeg.sum() >= _FEWEST_ELECTRODES), channels.places(forward["info"]), 0)

@@ -12,6 +12,7 @@ import mne
 import nibabel as nib
 import numpy as np
 from mne.io.constants import FIFF
+from mne.utils import logger
 from platformdirs import user_cache_path
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import ConvexHull, KDTree
@@ -139,13 +140,16 @@ def is_template(sources: Sources) -> bool:
 
 
 def medial_wall(sources: Sources) -> np.ndarray:
-    """A mask of the sources that are known not to be cortex. Only the template's and fsaverage's are known."""
-    wall = np.zeros(len(sources), bool)
-    if is_template(sources) and sources.subject != "fsaverage_sym" and sources.on_surface.any():
-        for part, hemi in enumerate(_SIDES):
-            here = sources.parts == part
+    """A mask of the sources that are known not to be cortex: from FreeSurfer's cortex labels, or the template's."""
+    wall, subjects_dir = np.zeros(len(sources), bool), mne.get_config("SUBJECTS_DIR")
+    for part, hemi in enumerate(_SIDES if sources.on_surface.any() else ()):
+        here, label = sources.parts == part, Path(subjects_dir or "", sources.subject, "label", f"{hemi}.cortex.label")
+        if is_template(sources) and sources.subject != "fsaverage_sym":
             nearest = KDTree(_cortex("white", hemi)[0] / 1e3).query(sources.positions[here])[1]
             wall[here] = np.isin(nearest, _medial_wall(hemi))
+        elif subjects_dir and label.exists():
+            logger.info(f"peb: no patch is centred outside {label}")
+            wall[here] = ~np.isin(sources.vertices[here], nib.freesurfer.read_label(label))
     return wall
 
 

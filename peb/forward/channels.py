@@ -36,6 +36,10 @@ class Channels:
             raise ValueError(f"Channel {missing[0]} is missing from {holder}; keep it there, or mark it bad and refit.")
         return np.array([place[name] for name in self.names])
 
+    def places(self, info: mne.Info) -> np.ndarray:
+        """The position in m of each channel, shape (channels, 3): MEG in the device frame, and EEG in the head's."""
+        return np.array([info["chs"][row]["loc"][:3] for row in self.rows(info["ch_names"], "the sensor information")])
+
     def take(self, data: np.ndarray, names: Sequence[str], holder: str) -> np.ndarray:
         """These channels' rows of `data`, of shape (..., names, times), refused unless finite."""
         taken = data[..., self.rows(names, holder), :]

@@ -37,6 +37,9 @@ class Sources:
         Three orthonormal directions in the head frame, as rows. On a surface the first is the normal.
     triangles : ndarray, shape (faces, 3)
         The mesh among the sources, where the source space has one.
+    grid_shape, grid_affine : ndarray, shapes (3,) and (4, 4)
+        The voxels that a volume's vertex numbers count, first axis fastest, and their places in mm in the MRI's scanner
+        frame. The shape is zero where there is no one grid.
     """
 
     kind: str
@@ -47,6 +50,8 @@ class Sources:
     positions: np.ndarray
     frames: np.ndarray
     triangles: np.ndarray
+    grid_shape: np.ndarray
+    grid_affine: np.ndarray
 
     def __len__(self) -> int:
         return len(self.vertices)
@@ -104,6 +109,7 @@ def read_sources(forward: mne.Forward) -> Sources:
     to_mri = mne.transforms.invert_transform(forward["mri_head_t"])
     in_head = forward["coord_frame"] == to_mri["from"]
     offsets = np.cumsum([0] + [len(part["vertno"]) for part in src])
+    grid_shape, grid_affine = _grid(src)
     return Sources(
         kind=src.kind,
         subject=src[0].get("subject_his_id") or "",
@@ -113,6 +119,8 @@ def read_sources(forward: mne.Forward) -> Sources:
         positions=mne.transforms.apply_trans(to_mri if in_head else np.eye(4), forward["source_rr"]),
         frames=frames_around(normals),
         triangles=np.vstack([_triangles(part) + offset for part, offset in zip(src, offsets, strict=False)]),
+        grid_shape=grid_shape,
+        grid_affine=grid_affine,
     )
 
 
@@ -146,6 +154,17 @@ def source_graph(forward: mne.Forward) -> tuple[sparse.csr_array, np.ndarray]:
         rows.append(offset + np.searchsorted(nodes, used))
         offset += len(nodes)
     return sparse.block_diag(graphs, format="csr"), np.concatenate(rows)
+
+
+def _grid(src: mne.SourceSpaces) -> tuple[np.ndarray, np.ndarray]:
+    volumes = [part for part in src if part["type"] == "vol"]
+    if len({(tuple(part["shape"]), part["src_mri_t"]["trans"].tobytes()) for part in volumes}) != 1:
+        return np.zeros(3, int), np.eye(4)
+    # A grid that was made without an MRI knows no scanner.
+    to_scanner = volumes[0]["mri_ras_t"]["trans"] if "mri_ras_t" in volumes[0] else np.eye(4)
+    return np.array(volumes[0]["shape"], int), np.diag([1e3, 1e3, 1e3, 1]) @ to_scanner @ volumes[0]["src_mri_t"][
+        "trans"
+    ]
 
 
 def _normals(part: dict) -> np.ndarray:

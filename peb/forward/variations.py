@@ -4,7 +4,7 @@ A forward model does not hold its conductor, so it cannot be computed again. But
 turns the fields of all sources in much the same way, and that map can be learned on a sphere.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import reduce
 
 import mne
@@ -27,13 +27,12 @@ _WEAKEST = 1e-5
 
 
 class Variations:
-    """Maps on `channels` for the parameters in `scales`, each good to about three times its scale."""
+    """Maps on `channels` for the parameters in `names`, each good to about three prior standard deviations."""
 
-    def __init__(self, info: mne.Info, forward: mne.Forward, channels: Channels, scales: Mapping[str, float]) -> None:
+    def __init__(self, info: mne.Info, forward: mne.Forward, channels: Channels, names: Iterable[str]) -> None:
         self.info, self.channels = info, channels
-        rows = channels.rows(info.ch_names, "the data")[channels.of("eeg")]
-        distances = [np.linalg.norm(info["chs"][row]["loc"][:3] - _CENTRE) for row in rows]
-        self.radius = float(np.median(distances)) if distances else None
+        distances = np.linalg.norm(channels.places(forward["info"])[channels.of("eeg")] - _CENTRE, axis=1)
+        self.radius = float(np.median(distances)) if len(distances) else None
         points = forward["source_rr"][:: 1 + forward["nsource"] // _PROBES] - _CENTRE
         if self.radius:
             points = points / np.maximum(np.linalg.norm(points, axis=1, keepdims=True) / (0.84 * self.radius), 1)
@@ -44,7 +43,8 @@ class Variations:
         base = self._fields(np.eye(4), sphere)
         inverse, self.terms = self._inverse(base), {}
         together = np.equal.outer(channels.of("eeg"), channels.of("eeg"))
-        for name, scale in scales.items():
+        for name in names:
+            scale = (COREGISTRATION | SKULL)[name]
             steps = (2 * scale, -2 * scale)
             if name in SKULL:
                 up, down = (self._fields(np.eye(4), self._sphere(step)) for step in steps)
@@ -72,7 +72,9 @@ class Variations:
         electrodes = mne.pick_types(info, eeg=True, exclude=())
         for pick in electrodes:
             info["chs"][pick]["loc"][:3] = mne.transforms.apply_trans(back, info["chs"][pick]["loc"][:3])
-        info = mne.pick_info(info, [at for at, name in enumerate(info.ch_names) if at not in electrodes or name in used])
+        info = mne.pick_info(
+            info, [at for at, name in enumerate(info.ch_names) if at not in electrodes or name in used]
+        )
         made = mne.make_forward_solution(info, None, self.src, sphere, meg=not all(eeg), eeg=any(eeg), verbose="error")
         fields = self.channels.take(made["sol"]["data"], made["sol"]["row_names"], "the sphere model").astype(float)
         fields[eeg] -= fields[eeg].sum(axis=0) / max(eeg.sum(), 1)

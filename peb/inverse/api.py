@@ -1,7 +1,7 @@
 """The two calls that fit models to a recording."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -9,11 +9,11 @@ import mne
 from threadpoolctl import ThreadpoolController
 
 from peb.inverse.comparison import Comparison
-from peb.inverse.fitting import fit_model, pose_problem
+from peb.inverse.fitting import fit_models
+from peb.inverse.held_out import held_out_errors
 from peb.inverse.model import NAMED_PRIORS, Model, Noise, Priors
 from peb.inverse.options import Options
 from peb.inverse.recording import as_evokeds
-from peb.inverse.reduction import reduce_data
 from peb.inverse.result import Inversion
 
 Data: TypeAlias = mne.Evoked | mne.BaseEpochs | Sequence[mne.Evoked | mne.BaseEpochs]
@@ -26,6 +26,7 @@ def invert(
     *,
     priors: Priors = "msp",
     noise: Noise = None,
+    fit_head: bool | str = False,
     **options: Any,
 ) -> Inversion:
     """Estimate source currents and their uncertainty, with the weights of all covariance components learned by ReML.
@@ -42,6 +43,9 @@ def invert(
         "msp" (multiple sparse priors), "iid" (minimum norm), "coh" (smooth), "ebb" (beamformer), or see `peb.priors`.
     noise : list of noise components, optional
         Learned beside the covariance, such as ``[peb.priors.WhiteNoise()]``.
+    fit_head : bool, "coregistration" or "skull"
+        Estimate the head's position among the sensors, the skull's conductivity, or both, by free energy. This takes
+        some 60 fits. See ``fit.head``.
     tmin, tmax : float, optional
         The window, in seconds, that the priors are fitted to: by default from 0 on. The filter is applied to all times.
     fmin, fmax : float, optional
@@ -61,7 +65,8 @@ def invert(
     -------
     Inversion
     """
-    return _fit(evoked, forward, noise_cov, {"": Model(priors=priors, noise=noise)}, options)[""]
+    model = Model(priors=priors, noise=noise, fit_head=fit_head)
+    return _fit(evoked, forward, noise_cov, {"": model}, options).fits[""]
 
 
 def compare(
@@ -70,6 +75,7 @@ def compare(
     noise_cov: mne.Covariance | None = None,
     *,
     models: Mapping[str, Priors | Model] | Sequence[str] = tuple(NAMED_PRIORS),
+    held_out: bool = False,
     **options: Any,
 ) -> Comparison:
     """Fit several models to one reduction of the data, and rank them by free energy.
@@ -80,6 +86,8 @@ def compare(
         As for `peb.invert`.
     models : dict or list of str
         By name, each a `priors` value or a `peb.Model`. By default, the four named priors.
+    held_out : bool
+        Also refit every model without each of eight regions of sensors, and give its error in predicting them.
 
     Returns
     -------
@@ -90,7 +98,7 @@ def compare(
     if not isinstance(models, Mapping) or not models:
         raise ValueError(f"models is {models!r}; name each one, as in {{'sparse': 'msp', 'both': ['iid', 'coh']}}.")
     named = {name: model if isinstance(model, Model) else Model(priors=model) for name, model in models.items()}
-    return Comparison(_fit(evoked, forward, noise_cov, named, options))
+    return _fit(evoked, forward, noise_cov, named, options, held_out)
 
 
 def _fit(
@@ -99,21 +107,20 @@ def _fit(
     noise_cov: mne.Covariance | None,
     models: dict[str, Model],
     given: dict[str, Any],
-) -> dict[str, Inversion]:
+    held_out: bool = False,
+) -> Comparison:
     known = [field.name for field in fields(Options)]
     if unknown := [name for name in given if name not in known]:
         raise TypeError(f"Unknown option {unknown[0]!r}; choose from {', '.join(known)}.")
     options, evokeds = Options(**given), as_evokeds(evoked)
-    heads = {name: forward if model.forward is None else model.forward for name, model in models.items()}
-    for head in heads.values():
-        _require(head, mne.Forward, "forward")
+    models = {name: replace(each, forward=forward) if each.forward is None else each for name, each in models.items()}
+    for model in models.values():
+        _require(model.forward, mne.Forward, "forward")
     _require(noise_cov, mne.Covariance | None, "noise_cov")
-    forwards = {id(head): head for head in heads.values()}
     # A fit is thousands of small products, which NumPy's and SciPy's competing thread pools make three times slower.
     with _thread_pools().limit(limits=1, user_api="blas"):
-        reduction = reduce_data(evokeds, list(forwards.values()), noise_cov, options)
-        problems = {key: pose_problem(reduction, head, options) for key, head in forwards.items()}
-        return {name: fit_model(reduction, problems[id(heads[name])], each, options) for name, each in models.items()}
+        reduction, fits = fit_models(evokeds, noise_cov, models, options)
+        return Comparison(fits, held_out_errors(reduction, evokeds, noise_cov, models, options) if held_out else None)
 
 
 @cache

@@ -22,9 +22,14 @@ _SAME_DATA = 1e-4
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """The fits of several models to one reduction of the data, by name. All are equally probable beforehand."""
+    """The fits of several models to one reduction of the data, by name. All are equally probable beforehand.
+
+    `held_out_error`, if it was asked for, is the share of the sensors' power that each model's currents fail to predict
+    in regions of sensors that it was not fitted to: 0 is perfect, and 1 is no better than no current at all.
+    """
 
     fits: dict[str, Inversion]
+    held_out_error: pd.Series | None = None
 
     def __post_init__(self) -> None:
         if not self.fits or not all(isinstance(fit, Inversion) for fit in self.fits.values()):
@@ -65,7 +70,8 @@ class Comparison:
     def to_data_frame(self) -> pd.DataFrame:
         """A row for each model, the best first."""
         energy = self.free_energy
-        table = pd.concat([energy, (energy - energy.max()).rename("difference"), self.probability], axis=1)
+        difference = (energy - energy.max()).rename("difference")
+        table = pd.concat([energy, difference, self.probability, self.held_out_error], axis=1)
         for column in ("accuracy", "complexity", "variance_explained", "converged"):
             table[column] = [getattr(fit, column) for fit in self.fits.values()]
         return table.rename_axis("model").sort_values("free_energy", ascending=False)

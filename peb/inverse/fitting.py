@@ -1,6 +1,6 @@
-"""Fit one model to the reduced data."""
+"""Fit models to the reduced data."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache
 from importlib.metadata import version
 
@@ -12,17 +12,30 @@ from scipy import sparse
 from peb import reml
 from peb.forward.gain import is_fixed, lead_field
 from peb.forward.sources import read_sources
+from peb.forward.variations import Variations
 from peb.inverse.filter import Filter
 from peb.inverse.findings import Findings, summarise
+from peb.inverse.head_search import Head, search_head
 from peb.inverse.model import Model
 from peb.inverse.options import ORIENTATIONS, Options
-from peb.inverse.reduction import Reduction
+from peb.inverse.reduction import Reduction, reduce_data
 from peb.inverse.result import Inversion
 from peb.inverse.terms import Learned, learn, weight_table
 from peb.priors import Problem
 
 
-def pose_problem(reduction: Reduction, forward: mne.Forward, options: Options) -> Problem:
+def fit_models(
+    evokeds: dict[str, mne.Evoked], noise_cov: mne.Covariance | None, models: dict[str, Model], options: Options
+) -> tuple[Reduction, dict[str, Inversion]]:
+    """Reduce the data once, and fit each of the `models`, which must name their forward models."""
+    forwards = {id(model.forward): model.forward for model in models.values()}
+    reduction = reduce_data(evokeds, list(forwards.values()), noise_cov, options)
+    problems = {key: _pose_problem(reduction, forward, options) for key, forward in forwards.items()}
+    fits = {name: _fit_model(reduction, problems[id(each.forward)], each, options) for name, each in models.items()}
+    return reduction, fits
+
+
+def _pose_problem(reduction: Reduction, forward: mne.Forward, options: Options) -> Problem:
     """The reduced lead field of `forward` in the chosen orientation."""
     sources = read_sources(forward)
     orientation = _orientation(forward, options)
@@ -39,8 +52,9 @@ def pose_problem(reduction: Reduction, forward: mne.Forward, options: Options) -
     return Problem(forward, sources, gain, spread, reduction.samples)
 
 
-def fit_model(reduction: Reduction, problem: Problem, model: Model, options: Options) -> Inversion:
-    """Learn the model's weights, and build the filter that they give."""
+def _fit_model(reduction: Reduction, problem: Problem, model: Model, options: Options) -> Inversion:
+    """Learn the model's head and weights, and build the filter that they give."""
+    problem, head = _fit_head(reduction, problem, model)
     learned, samples = learn(reduction, problem, model), reduction.samples
     if not learned.evidence.converged:
         logger.warning("peb: the fit did not converge; see fit.converged")
@@ -56,7 +70,8 @@ def fit_model(reduction: Reduction, problem: Problem, model: Model, options: Opt
         conditions=reduction.conditions,
         findings=_findings(problem, learned, posterior),
         hyperparameters=hyperparameters,
-        free_energy=learned.evidence.free_energy,
+        head=head.table(),
+        free_energy=learned.evidence.free_energy - head.cost,
         accuracy=learned.evidence.accuracy,
         converged=learned.evidence.converged,
         variance_explained=float(1 - np.sum(residual**2) / np.sum(samples**2)),
@@ -64,6 +79,20 @@ def fit_model(reduction: Reduction, problem: Problem, model: Model, options: Opt
         settings=model.describe() | asdict(options) | {"orientation": _orientation(problem.forward, options)},
         versions=dict(_versions()),
     )
+
+
+def _fit_head(reduction: Reduction, problem: Problem, model: Model) -> tuple[Problem, Head]:
+    forward, channels, scales = problem.forward, reduction.channels, model.head_parameters(reduction.channels)
+    if not scales:
+        return problem, Head({}, {}, 0.0)
+    variations = Variations(reduction.infos[0], forward, channels, scales)
+
+    def varied(values: dict[str, float]) -> Problem:
+        operator = reduction.unit * reduction.operator @ variations(values)
+        return replace(problem, gain=lead_field(forward, channels, operator, problem.sources, problem.gain.shape[1]))
+
+    head = search_head(lambda values: learn(reduction, varied(values), model).evidence.free_energy, scales)
+    return varied(head.values), head
 
 
 def _orientation(forward: mne.Forward, options: Options) -> str:

@@ -6,10 +6,14 @@ from typing import Any, TypeAlias
 
 import mne
 
+from peb.forward.channels import Channels
+from peb.forward.variations import COREGISTRATION, SKULL
 from peb.priors import COH, EBB, IID, MSP, Labels, NoisePrior, Prior
 from peb.priors.user import AnyLabel
 
 NAMED_PRIORS: dict[str, Prior] = {"msp": MSP(), "iid": IID(), "coh": COH(), "ebb": EBB()}
+
+_HEAD_PARAMETERS = {False: {}, True: COREGISTRATION | SKULL, "coregistration": COREGISTRATION, "skull": SKULL}
 
 Priors: TypeAlias = str | Prior | AnyLabel | Sequence[str | Prior | AnyLabel]
 Noise = NoisePrior | Sequence[NoisePrior] | None
@@ -21,7 +25,7 @@ class Model:
 
     Parameters
     ----------
-    priors, noise
+    priors, noise, fit_head
         As for `peb.invert`.
     forward : mne.Forward, optional
         A head model to use in place of the one given to `peb.compare`.
@@ -29,6 +33,7 @@ class Model:
 
     priors: Priors = "msp"
     noise: Noise = None
+    fit_head: bool | str = False
     forward: mne.Forward | None = None
 
     def __post_init__(self) -> None:
@@ -38,6 +43,8 @@ class Model:
             raise ValueError("priors holds two sparse priors; give one MSP all the widths that you want.")
         if strangers := [each for each in self.noise_priors() if not isinstance(each, NoisePrior)]:
             raise TypeError(f"noise holds a {type(strangers[0]).__name__}; pass objects like peb.priors.WhiteNoise().")
+        if self.fit_head not in list(_HEAD_PARAMETERS):
+            raise ValueError(f"fit_head is {self.fit_head!r}; choose from {list(_HEAD_PARAMETERS)}.")
 
     def source_priors(self) -> list[Prior]:
         """`priors` as objects, each once."""
@@ -47,12 +54,21 @@ class Model:
         """`noise` as a list."""
         return [] if self.noise is None else _listed(self.noise)
 
-    def describe(self) -> dict[str, list[str]]:
-        """The priors and the noise components in words, for a result's settings."""
+    def head_parameters(self, channels: Channels) -> dict[str, float]:
+        """The prior standard deviations of those parameters of the head that are to be estimated."""
+        if channels.of("eeg").any():
+            return _HEAD_PARAMETERS[self.fit_head]
+        if self.fit_head == "skull":
+            raise ValueError("MEG alone does not show the skull's conductivity; add EEG, or fit the 'coregistration'.")
+        return COREGISTRATION if self.fit_head else {}
+
+    def describe(self) -> dict[str, Any]:
+        """The model in words, for a result's settings."""
         names = {prior: name for name, prior in NAMED_PRIORS.items()}
         return {
             "priors": [names.get(prior, repr(prior)) for prior in self.source_priors()],
             "noise": [repr(prior) for prior in self.noise_priors()],
+            "fit_head": self.fit_head,
         }
 
 

@@ -1,6 +1,6 @@
 """The options that `invert` and `compare` share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 
 import numpy as np
@@ -41,15 +41,24 @@ class Options:
 
     def ranks(self, channels: Channels) -> dict[str, int]:
         """The ranks that the user set, under the keys "meg" and "eeg"."""
-        sizes = {"meg": channels.of("mag", "grad").sum(), "eeg": channels.of("eeg").sum()}
-        sizes = {system: size for system, size in sizes.items() if size}
-        ranks = {} if self.rank is None else self.rank
+        sizes, ranks = _sizes(channels), {} if self.rank is None else self.rank
         if isinstance(ranks, Integral) and len(sizes) == 1:
             ranks = dict.fromkeys(sizes, int(ranks))
         if not isinstance(ranks, dict) or not all(_counts(n) and n <= sizes.get(key, 0) for key, n in ranks.items()):
             example = ", ".join(f"{system!r}: {size}" for system, size in sizes.items())
             raise ValueError(f"rank is {self.rank!r}; pass None, or positive integers up to {{{example}}}.")
         return ranks
+
+    def for_fewer(self, channels: Channels, kept: Channels) -> "Options":
+        """The same for those of `channels` that are `kept`, which may not hold the rank and modes that were set."""
+        ranks = self.ranks(channels)
+        ranks = {system: min(ranks[system], size) for system, size in _sizes(kept).items() if system in ranks}
+        return replace(self, rank=ranks, n_modes=(None, self.n_modes[1]))
+
+
+def _sizes(channels: Channels) -> dict[str, int]:
+    sizes = {"meg": channels.of("mag", "grad").sum(), "eeg": channels.of("eeg").sum()}
+    return {system: size for system, size in sizes.items() if size}
 
 
 def _counts(value: object) -> bool:

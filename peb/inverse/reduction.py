@@ -42,6 +42,7 @@ class Reduction:
 
     channels: Channels
     conditions: tuple[Condition, ...]
+    infos: tuple[mne.Info, ...]
     whitening: Whitening
     operator: np.ndarray
     samples: np.ndarray
@@ -81,7 +82,9 @@ def reduce_data(
     whitening = whiten(channels, recordings, noise_cov, nave, options.ranks(channels))
     operator, powers = _spatial_modes(whitening.whitener, forwards, channels, options.n_modes[0])
     reduced = [operator @ data[:, window] for (data, _), window in zip(recordings, windows, strict=True)]
-    spectra = [_band(data, evoked.info, options) for data, evoked in zip(reduced, evokeds.values(), strict=True)]
+    spectra = [
+        band_spectrum(data, evoked.info, options) for data, evoked in zip(reduced, evokeds.values(), strict=True)
+    ]
     recorded = np.abs(operator).max(axis=0) @ np.max([np.abs(data).max(axis=1) for data, _ in recordings], axis=0)
     if max(np.abs(spectrum).max() for spectrum in spectra) <= _ROUNDING * recorded:
         raise ValueError("The referenced data are all zeros in the window; check them, and tmin, tmax and the band.")
@@ -89,7 +92,9 @@ def reduce_data(
     samples = temporal_modes(spectra, int(sum(map(np.sum, windows))), leading, options.n_modes[1])
     logger.info(f"peb: fitting {samples.shape[0]} spatial and {samples.shape[1]} temporal modes")
     unit, dilution = float(powers.sum() ** -0.5), _dilution(np.hstack(reduced), samples)
-    return Reduction(channels, conditions, whitening, operator, samples, nave, unit, dilution)
+    return Reduction(
+        channels, conditions, tuple(info for _, info in recordings), whitening, operator, samples, nave, unit, dilution
+    )
 
 
 def _dilution(data: np.ndarray, samples: np.ndarray) -> float:
@@ -118,7 +123,8 @@ def _spatial_modes(
     return axes[:, : -count - 1 : -1].T @ whitener, powers[: -count - 1 : -1]
 
 
-def _band(data: np.ndarray, info: mne.Info, options: Options) -> np.ndarray:
+def band_spectrum(data: np.ndarray, info: mne.Info, options: Options) -> np.ndarray:
+    """The cosine transform of `data` (channels, times) within the band that the priors are fitted to."""
     coefficients, frequencies = cosine_spectrum(data, info)
     low, high = options.fmin or 0.0, np.inf if options.fmax is None else options.fmax
     spacing = info["sfreq"] / (2 * data.shape[1])

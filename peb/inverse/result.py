@@ -8,8 +8,9 @@ import mne
 import numpy as np
 import pandas as pd
 
+from peb.forward.volume import volume_image
 from peb.inverse import storage
-from peb.inverse.files import FilePath
+from peb.inverse.files import FilePath, atomic
 from peb.inverse.filter import Filter
 from peb.inverse.findings import Findings
 from peb.inverse.recording import Condition, Recording, remove_baseline
@@ -36,6 +37,8 @@ class Inversion:
     hyperparameters : DataFrame
         A row for each component: its `level` (sensor or source), its `weight` with the 95% interval `weight_low` to
         `weight_high`, and its `share` of the modelled variance at the sensors.
+    head : DataFrame
+        With `fit_head`, a row for each `parameter` of the head: its `estimate` and the 95% interval `low` to `high`.
     settings, versions : dict
         The options of the call, and the libraries that ran it.
     """
@@ -44,6 +47,7 @@ class Inversion:
     conditions: tuple[Condition, ...]
     findings: Findings
     hyperparameters: pd.DataFrame
+    head: pd.DataFrame
     free_energy: float
     accuracy: float
     converged: bool
@@ -127,6 +131,14 @@ class Inversion:
     def save(self, path: FilePath, *, overwrite: bool = False) -> None:
         """Write the whole result to an HDF5 file, by custom named ``*-peb.h5``. See `peb.read_inversion`."""
         storage.write(self, path, overwrite)
+
+    def save_nifti(self, path: FilePath, stc: mne.VolSourceEstimate | None = None, *, overwrite: bool = False) -> None:
+        """Write the volume's part of `stc`, or of another estimate such as `std`, as a NIfTI image over time."""
+        if not str(path).endswith((".nii", ".nii.gz")):
+            raise ValueError(f"{path} is not the name of a NIfTI file; end it in .nii or .nii.gz.")
+        image = volume_image(self.filter.space, self.stc if stc is None else stc)
+        with atomic(path, overwrite) as draft:
+            image.to_filename(draft)
 
     def plot(self) -> "Figure":
         """Draw the cortical map and the time courses of each condition. Needs no display or OpenGL."""

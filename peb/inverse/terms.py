@@ -11,6 +11,7 @@ from peb import reml
 from peb.forward.accuracy import far_fields, head_error
 from peb.inverse.model import Model
 from peb.inverse.reduction import Reduction
+from peb.inverse.tables import Z_95
 from peb.priors import MSP, Problem
 from peb.priors.dictionary import Patch
 from peb.reml.components import outer
@@ -21,7 +22,6 @@ from peb.reml.search import search
 MAX_COMPONENTS = 2000
 # ReML stops when a step promises fewer nats than this.
 _TOLERANCE = 1e-6
-_Z_95 = 1.96
 # A covariance has structure beyond the sensors' own noise if that makes up more than this share of some direction.
 _STRUCTURED = 0.5
 # Any share of the power from all to a millionth is plausible, and a component that is needed costs about 3 nats.
@@ -97,7 +97,7 @@ def weight_table(terms: Sequence[Term], variance: float) -> pd.DataFrame:
     """`Inversion.hyperparameters`, where a source weight of 1 stands for `variance` (A m)²."""
     of_sources = np.array([term.factor is not None for term in terms])
     weights = np.array([term.weight for term in terms]) * np.where(of_sources, variance, 1)
-    margins, powers = np.exp([_Z_95 * term.log_std for term in terms]), np.array([term.power for term in terms])
+    margins, powers = np.exp([Z_95 * term.log_std for term in terms]), np.array([term.power for term in terms])
     columns = {
         "component": [term.name for term in terms],
         "level": np.where(of_sources, "source", "sensor"),

@@ -28,7 +28,8 @@ class MSP(Prior):
     max_sources : int
         The most patches that may be active.
     exclude : mne.Label or a sequence of them
-        Where no patch may be centred, such as the medial wall. That of fsaverage is always left out.
+        Where no patch may be centred, besides the medial wall. That is known for fsaverage, and for a subject with
+        FreeSurfer's cortex labels in MNE's ``SUBJECTS_DIR``.
     """
 
     widths_mm: Sequence[float] = (4.0, 7.0, 10.0)

@@ -16,8 +16,8 @@ from peb.reml.picking import Choice, Pick, Picker, columns
 # sources wherever the channels are few.
 _BACKGROUND_VARIANCE = 0.1
 # The alternative is a free background and no sparse source. The prior against it, in nats, is what the evidence must
-# overcome before a user who asked for sparse sources gets none. Any real response looks diffuse to a few sensors, so the
-# cost falls from the first value to the second between these numbers of dimensions.
+# overcome before a user who asked for sparse sources gets none. Any real response looks diffuse to a few sensors, so
+# the cost falls from the first value to the second between these numbers of dimensions.
 _DIFFUSE_COSTS, _DIMENSIONS = (20.0, 3.0), (30, 55)
 # A typical source carries this share of the signal's power.
 _TYPICAL_SHARE = 0.5
