@@ -8,7 +8,7 @@ from a finite sample. In half of the cases the head model is wrong.
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import product
 
 import mne
@@ -70,9 +70,14 @@ class Case:
     evoked: mne.Evoked
     noise_cov: mne.Covariance
     head: Head
-    currents: np.ndarray  # (fine sources, times), A m
+    shapes: np.ndarray  # (true sources, fine sources), A m for a waveform of 1
     centres: np.ndarray  # (true sources, 3), m, head frame
     waveforms: np.ndarray  # (true sources, times)
+
+    @cached_property
+    def currents(self) -> np.ndarray:
+        """Shape (fine sources, times), in A m."""
+        return self.shapes.T @ self.waveforms
 
     @property
     def cortex(self) -> mne.Forward:
@@ -151,15 +156,14 @@ def make_case(seed: int, sensors: str, which: Head, scenario: Scenario = SCENARI
     if not scenario.coherent:
         # The few vertices that touch the skull have fields that are artefacts, and would be all that the sensors see.
         shapes *= rng.standard_normal(shapes.shape) * (strength < 2 * np.quantile(strength, 0.99))
-    currents = shapes.T @ waveforms
-    currents *= 10 ** (snr_db / 20) / np.sqrt(NAVE * np.mean((whitener @ gain @ currents[:, ACTIVE]) ** 2))
+    shapes *= 10 ** (snr_db / 20) / np.sqrt(NAVE * np.mean((whitener @ gain @ shapes.T @ waveforms[:, ACTIVE]) ** 2))
 
-    data = gain @ currents + _noise(rng, scaled, axes, len(TIMES), scenario.noise_exponents) / np.sqrt(NAVE)
+    data = gain @ shapes.T @ waveforms + _noise(rng, scaled, axes, len(TIMES), scenario.noise_exponents) / np.sqrt(NAVE)
     rest = _noise(rng, scaled, axes, 12000, scenario.noise_exponents)
     noise_cov = mne.Covariance(rest @ rest.T / rest.shape[1], info.ch_names, [], info["projs"], rest.shape[1])
     evoked = mne.EvokedArray(data, info, tmin=TIMES[0], nave=NAVE)
     name = f"{sensors}/{('exact', 'perturbed')[scenario.heads.index(which)]}/{seed}"
-    return Case(name, evoked, noise_cov, which, currents, cortex["source_rr"][centres], waveforms)
+    return Case(name, evoked, noise_cov, which, shapes, cortex["source_rr"][centres], waveforms)
 
 
 def cases(seeds: range, scenario: Scenario = SCENARIOS["yardstick"]) -> Iterator[Case]:

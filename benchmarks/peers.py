@@ -21,7 +21,7 @@ def minimum_norm(case: cases.Case, forward: mne.Forward, method: str = "MNE") ->
 def _sparse(solver, case: cases.Case, forward: mne.Forward, **settings) -> mne.SourceEstimate:
     """These solvers ignore `nave`, and fit all the times that they are given."""
     cov = case.noise_cov.copy()
-    cov["data"] = cov.data / case.evoked.nave
+    cov["data"] = cov.data / (case.evoked.nave if solver is gamma_map else 1)
     stc = solver(case.evoked.copy().crop(0), forward, cov, loose=0.0, **settings)
     before = np.zeros((len(stc.data), np.sum(~cases.ACTIVE)))
     return mne.SourceEstimate(np.c_[before, stc.data], stc.vertices, cases.TIMES[0], stc.tstep)

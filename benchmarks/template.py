@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import mne
+import numpy as np
 import pandas as pd
 
 import peb
@@ -18,11 +19,16 @@ def with_estimated_skull(info: mne.Info) -> mne.Forward:
     return mne.make_forward_solution(info, head.transform(), head.source_space("oct6"), bem, mindist=0.0)
 
 
-def error(case: cases.Case, forward: mne.Forward) -> float:
-    """The earth mover's distance, with each current put at its vertex in the measured head."""
-    stc = peb.invert(case.evoked, forward, case.noise_cov).stc
-    stc.subject = None  # the template's cortex is the measured head's under another name
-    return scores.earth_movers(case, read_sources(head.forward()).align(stc, "The estimate"))
+def score(case: cases.Case, forward: mne.Forward) -> dict:
+    """The error and the claims, with each current put at its vertex in the measured head."""
+    fit, measured = peb.invert(case.evoked, forward, case.noise_cov), read_sources(head.forward())
+    fit.stc.subject = None  # the template's cortex is the measured head's under another name
+    numbers = fit.stc.copy().crop(tmax=fit.stc.tmin)
+    numbers.data = np.c_[1.0 + np.arange(len(numbers.data))]
+    rows = dict(zip(measured.align(numbers, "The estimate")[:, 0] - 1, range(len(measured)), strict=True))
+    claims = scores.claims(case, fit.sources.assign(source=fit.sources["source"].map(rows)).dropna())
+    error = scores.earth_movers(case, measured.align(fit.stc, "The estimate"))
+    return {"emd_mm": error, "claims": len(claims["radii"]), "covered": claims["covered"]}
 
 
 if __name__ == "__main__":
@@ -35,7 +41,9 @@ if __name__ == "__main__":
     }
     exact = replace(cases.SCENARIOS["yardstick"], heads=(head.EXACT,))
     rows = [
-        {"sensors": case.name.split("/")[0]} | {name: error(case, forward) for name, forward in forwards.items()}
+        {"head": name, "sensors": case.name.split("/")[0]} | score(case, forward)
         for case in cases.cases(range(12), exact)
+        for name, forward in forwards.items()
     ]
-    print(pd.DataFrame(rows).groupby("sensors").mean().round(1))
+    means = pd.DataFrame(rows).groupby(["head", "sensors"]).mean()
+    print(means[["emd_mm"]].assign(coverage_95=means["covered"] / means["claims"]).round(2))

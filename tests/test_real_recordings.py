@@ -1,11 +1,13 @@
 """The defaults on real responses whose sources are known."""
 
+import mne
 import numpy as np
 import pytest
 
 import peb
-from benchmarks import head
+from benchmarks import head, real
 from peb.cli import main
+from tests.scenes import miss
 
 AUDITORY = np.array([[-50, -30, 7], [50, -22, 7]])
 CONDITIONS = ("Left Auditory", "Right Auditory", "Left visual", "Right visual")
@@ -43,3 +45,17 @@ def test_sample_responses_from_the_command(data, positions, tmp_path, chosen):
     assert len(stcs) == (1 if chosen else 4)
     for condition, stc in stcs.items():
         assert_expected_cortex(stc, condition, positions)
+
+
+def test_the_median_nerve_reaches_the_hand_area(data):
+    evoked = real.median_nerve()
+    forward = peb.forward.template_forward(evoked.info)
+    stc = peb.invert(evoked, forward, tmin=0.025, tmax=0.07).stc
+    assert max(miss(stc, forward, time, real.HAND) for time in (0.03, 0.064)) < 20
+
+
+def test_tones_reach_both_auditory_cortices(data):
+    evoked = mne.grand_average(real.tones())
+    sources = peb.invert(evoked, peb.forward.template_forward(evoked.info)).sources.query("probability > 0.9")
+    places = sources[["x_mm", "y_mm", "z_mm"]].to_numpy()
+    assert np.linalg.norm(places[:, None] - real.AUDITORY, axis=2).min(axis=0).max() < 25

@@ -61,10 +61,8 @@ def _fit_model(reduction: Reduction, problem: Problem, model: Model, options: Op
     hyperparameters = weight_table(learned.terms, reduction.unit**2 * reduction.dilution)
     # The filter meets single time points. With the weights of the temporal modes it would pass far too much noise.
     learned = learned.diluted(reduction.dilution)
-    noise = sum(term.weight * term.in_sensors.dense() for term in learned.terms if term.factor is None)
-    factors = [np.sqrt(term.weight) * term.factor for term in learned.terms if term.factor is not None and term.weight]
-    posterior = reml.posterior(problem.gain.reshape(-1, len(samples)).T, sparse.hstack(factors), np.asarray(noise))
-    residual = noise @ posterior.data_precision @ samples
+    posterior = _posterior(problem, learned)
+    residual = samples - posterior.fitted @ samples
     return Inversion(
         filter=_filter(reduction, problem, learned, posterior),
         conditions=reduction.conditions,
@@ -95,6 +93,16 @@ def _fit_head(reduction: Reduction, problem: Problem, model: Model) -> tuple[Pro
     return varied(head.values), head
 
 
+def _posterior(problem: Problem, learned: Learned) -> reml.Posterior:
+    noise = sum(term.weight * term.in_sensors.dense() for term in learned.terms if term.factor is None)
+    factors = [np.sqrt(term.weight) * term.factor for term in learned.terms if term.factor is not None and term.weight]
+    chances = [patch.choice.probability * patch.choice.chances for patch in learned.patches or []]
+    count = len(factors) - len(chances)
+    gain = problem.gain.reshape(-1, problem.gain.shape[2]).T
+    steady = sparse.hstack([sparse.csc_array((gain.shape[1], 0)), *factors[:count]])
+    return reml.posterior(gain, steady, np.asarray(noise), list(map(reml.Alternatives, factors[count:], chances)))
+
+
 def _orientation(forward: mne.Forward, options: Options) -> str:
     return options.orientation or ("fixed" if is_fixed(forward) else "loose")
 
@@ -123,10 +131,8 @@ def _findings(problem: Problem, learned: Learned, posterior: reml.Posterior) -> 
     if learned.patches is None:
         return Findings()
     directions = problem.sources.frames[:, : problem.spread.shape[1]].reshape(-1, 3)
-    moments = [
-        term.weight * (directions.T @ term.factor) @ problem.fields(term.factor).T @ posterior.data_precision
-        for term in learned.terms[len(learned.terms) - len(learned.patches) :]
-    ]
+    patches = zip(learned.terms[len(learned.terms) - len(learned.patches) :], posterior.amplitudes, strict=True)
+    moments = [np.sqrt(term.weight) * (directions.T @ term.factor) @ amplitudes for term, amplitudes in patches]
     return summarise(learned.patches, np.array(moments), problem.sources)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import mne
 import numpy as np
 from mne.utils import logger
+from scipy import linalg
 
 from peb.forward.bandwidth import cosine_spectrum
 from peb.forward.channels import Channels, common_channels
@@ -88,13 +89,30 @@ def reduce_data(
     recorded = np.abs(operator).max(axis=0) @ np.max([np.abs(data).max(axis=1) for data, _ in recordings], axis=0)
     if max(np.abs(spectrum).max() for spectrum in spectra) <= _ROUNDING * recorded:
         raise ValueError("The referenced data are all zeros in the window; check them, and tmin, tmax and the band.")
-    leading = 1 + int(np.sum(np.cumsum(powers) < _LEADING_POWER * powers.sum()))
-    samples = temporal_modes(spectra, int(sum(map(np.sum, windows))), leading, options.n_modes[1])
+    view, seen = _discounting(whitening, operator, powers, np.hstack([data for data, _ in recordings]))
+    leading = 1 + int(np.sum(np.cumsum(seen) < _LEADING_POWER * seen.sum()))
+    modes = temporal_modes([view @ each for each in spectra], int(sum(map(np.sum, windows))), leading, options.n_modes[1])
+    samples = np.hstack(spectra) @ modes
     logger.info(f"peb: fitting {samples.shape[0]} spatial and {samples.shape[1]} temporal modes")
-    unit, dilution = float(powers.sum() ** -0.5), _dilution(np.hstack(reduced), samples)
+    unit, dilution = float(powers.sum() ** -0.5), _dilution(view @ np.hstack(reduced), view @ samples)
     return Reduction(
         channels, conditions, tuple(info for _, info in recordings), whitening, operator, samples, nave, unit, dilution
     )
+
+
+def _discounting(
+    whitening: Whitening, operator: np.ndarray, powers: np.ndarray, data: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The spatial modes whitened and turned again for a faulty modality, and the sources' `powers` in those.
+
+    Otherwise its noise would choose the temporal modes, before ReML had the chance to discount it.
+    """
+    same, excesses = np.eye(len(operator)), whitening.excesses(data)
+    if not excesses:
+        return same, powers
+    noise = same + sum(excess * whitening.block(name, operator) for name, excess in excesses.items())
+    seen, axes = linalg.eigh(np.diag(powers), noise)
+    return axes.T[::-1], seen[::-1]
 
 
 def _dilution(data: np.ndarray, samples: np.ndarray) -> float:

@@ -117,9 +117,8 @@ def _noise_terms(reduction: Reduction, model: Model) -> list[Term]:
         # Ongoing activity has another spectrum than the sensors' own noise, so its weight in a response differs.
         rotation = operator @ whitening.covariance @ whitening.whitener.T
         terms.append(Term("ongoing activity", reml.Diagonal(whitening.shared).transform(rotation)))
-    for name, used in whitening.modalities.items() if several else ():
-        block = operator[:, used] @ whitening.covariance[np.ix_(used, used)] @ operator[:, used].T
-        terms.append(Term(f"{name} noise", reml.Dense(block)))
+    for name in whitening.modalities if several else ():
+        terms.append(Term(f"{name} noise", reml.Dense(whitening.block(name, operator))))
     for prior in model.noise_priors():
         matrices = prior.covariances(reduction.channels)
         terms += [Term(name, reml.Dense(operator @ matrix @ operator.T)) for name, matrix in matrices.items()]

@@ -14,6 +14,8 @@ _ROUNDING = 1e-5
 # A covariance from as many samples as it has dimensions gets this share of the mean variance added to its diagonal.
 # The share falls with the square of the samples, as the smallest eigenvalues become trustworthy.
 _LOADING = 0.1
+# Modalities differ by less than this factor in how far their data exceed the covariance, unless one is faulty.
+_NOISIER = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,18 @@ class Whitening:
     covariance: np.ndarray
     modalities: dict[str, np.ndarray]
     shared: np.ndarray | None
+
+    def block(self, name: str, operator: np.ndarray) -> np.ndarray:
+        """The covariance of one modality alone, seen through `operator` of shape (modes, channels)."""
+        used = self.modalities[name]
+        return operator[:, used] @ self.covariance[np.ix_(used, used)] @ operator[:, used].T
+
+    def excesses(self, data: np.ndarray) -> dict[str, float]:
+        """For each modality that is far noisier in `data` than the covariance says, its rise over the quietest one."""
+        powers, variances = np.median(data**2, axis=1), np.diag(self.covariance)
+        levels = {name: np.median(powers[used]) / np.median(variances[used]) for name, used in self.modalities.items()}
+        least = min(levels.values())
+        return {name: level / least - 1 for name, level in levels.items() if level > _NOISIER * least > 0}
 
 
 def covariance_matrix(noise_cov: mne.Covariance, channels: Channels) -> np.ndarray:

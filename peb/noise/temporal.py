@@ -34,7 +34,7 @@ _CEILING = 5000.0
 
 
 def temporal_modes(spectra: Sequence[np.ndarray], n_times: int, leading: int, count: int | None = None) -> np.ndarray:
-    """Independent samples of the response, shape (spatial modes, temporal modes).
+    """Takes the spectra, side by side, to independent samples of the response; shape (frequencies, temporal modes).
 
     The data are divided by the noise spectrum, and their singular vectors are kept down to the Marchenko-Pastur edge
     if they look like the fields of sources, at least one. A few more come from the times and frequencies around the
@@ -66,9 +66,8 @@ def temporal_modes(spectra: Sequence[np.ndarray], n_times: int, leading: int, co
         contrast = powers[:leading].mean(axis=0) / powers[len(white) // 2 :].mean(axis=0)
         courses = courses[contrast >= min(_SOURCE_CONTRAST, contrast.max())]
         courses = np.vstack([courses, _faint_courses(white[:leading], breaks, courses)])
-    samples = white @ courses.T
-    signal = np.maximum(np.sum(samples**2, axis=0) - len(samples), 0)
-    return samples * np.sqrt(noise.sum() / n_times / (1 + signal / _CEILING))
+    signal = np.maximum(np.sum((white @ courses.T) ** 2, axis=0) - len(white), 0)
+    return courses.T * np.sqrt(noise.sum() / n_times / np.outer(noise, 1 + signal / _CEILING))
 
 
 def _above_noise(strengths: np.ndarray, shape: tuple[int, ...], margin: float = 1.0) -> int:

@@ -32,13 +32,13 @@ class MSP(Prior):
         FreeSurfer's cortex labels in MNE's ``SUBJECTS_DIR``.
     """
 
-    widths_mm: Sequence[float] = (4.0, 7.0, 10.0)
+    widths_mm: Sequence[float] = (4.5, 6.5, 9.0)
     max_sources: int = 12
     exclude: AnyLabel | Sequence[AnyLabel] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         if np.ndim(self.widths_mm) != 1 or not 1 <= len(self.widths_mm) <= _MOST_WIDTHS:
-            raise ValueError(f"widths_mm is {self.widths_mm!r}; list 1 to {_MOST_WIDTHS} widths, such as (4, 7, 10).")
+            raise ValueError(f"widths_mm is {self.widths_mm!r}; list 1 to {_MOST_WIDTHS} widths, such as (4, 6, 9).")
         for width in self.widths_mm:
             require_width(width)
         if not (isinstance(self.max_sources, Integral) and 1 <= self.max_sources <= _MOST_SOURCES):

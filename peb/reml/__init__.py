@@ -2,6 +2,17 @@
 
 from peb.reml.components import Component, Dense, Diagonal, LowRank
 from peb.reml.estimate import Estimate, Hyperprior, estimate
-from peb.reml.posterior import Posterior, posterior
+from peb.reml.posterior import Alternatives, Posterior, posterior
 
-__all__ = ["Component", "Dense", "Diagonal", "Estimate", "Hyperprior", "LowRank", "Posterior", "estimate", "posterior"]
+__all__ = [
+    "Alternatives",
+    "Component",
+    "Dense",
+    "Diagonal",
+    "Estimate",
+    "Hyperprior",
+    "LowRank",
+    "Posterior",
+    "estimate",
+    "posterior",
+]

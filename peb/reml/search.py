@@ -18,7 +18,10 @@ _BACKGROUND_VARIANCE = 0.1
 # The alternative is a free background and no sparse source. The prior against it, in nats, is what the evidence must
 # overcome before a user who asked for sparse sources gets none. Any real response looks diffuse to a few sensors, so
 # the cost falls from the first value to the second between these numbers of dimensions.
-_DIFFUSE_COSTS, _DIMENSIONS = (20.0, 3.0), (30, 55)
+_DIFFUSE_COSTS, _DIMENSIONS = (25.0, 8.0), (30, 55)
+# The priors of the sources' variance and of the background's are centred by looking at the data. Each pays what a
+# learned weight would, so that a sparse model does not beat a minimum norm by getting them free.
+_SCALE_COST = 5.0
 # A typical source carries this share of the signal's power.
 _TYPICAL_SHARE = 0.5
 # The signal is taken to hold at least this many times the power of one noise dimension: less could not be detected.
@@ -73,7 +76,7 @@ def search(
         weights, covariance = sparse.weights, sparse.covariance - chosen.dense()
         if len(picks) == before:
             break
-    sparse, diffuse = sparse.charged(picker.cost(picks)), diffuse.charged(np.interp(size, _DIMENSIONS, _DIFFUSE_COSTS))
+    sparse, diffuse = sparse.charged(picker.cost(picks) + _SCALE_COST), diffuse.charged(np.interp(size, _DIMENSIONS, _DIFFUSE_COSTS))
     if diffuse.free_energy > sparse.free_energy:
         return Selection([], diffuse)
     return Selection(picker.spread(picker.separate(picks)), replace(sparse, converged=sparse.converged and ended))

@@ -41,6 +41,14 @@ def test_compare_prints_only_json_on_request(files, capsys):
     assert [peak["condition"] for peak in result["peaks"]] == ["simulated", "other"]
 
 
+def test_compare_estimates_the_head_and_scores_held_out_sensors(files, capsys):
+    options = ["--models", "iid", "--channels", "eeg", "--held-out", "--fit-head", "skull", "--report", "a.html"]
+    assert main(["compare", *files, *options, "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert 0 < result["models"][0]["held_out_error"] < 1
+    assert result["head"][0]["parameter"] == "log_skull"
+
+
 def test_epochs_without_a_forward_model_get_the_template(eeg):
     mne.EpochsArray(eeg[0].data[None], eeg[0].info, tmin=eeg[0].tmin).save("b-epo.fif")
     assert main(["invert", "b-epo.fif", "--priors", "iid"]) == 0
@@ -57,6 +65,8 @@ def test_epochs_without_a_forward_model_get_the_template(eeg):
         (["--cov", "missing-cov.fif"], "does not exist"),
         (["--forward", __file__], "Cannot read"),
         (["--out", "no/such.h5"], "create it first"),
+        (["--nifti", "a.nii"], "choose one with --condition"),
+        (["--nifti", "a.nii", "--condition", "other"], "no single grid"),
         (["--out", "x", "--report", "x"], "named twice"),
     ],
 )

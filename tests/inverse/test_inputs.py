@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from mne.io.constants import FIFF
 
 import peb
+from peb.forward.sources import frames_around
 from tests.scenes import CURRENT, PLACES, assert_finds_both, assert_same, miss, mixed, projector, respond, truth
 
 
@@ -265,3 +267,29 @@ def test_the_input_is_left_as_it_was(eeg, forward):
     assert before == [
         mne.utils.object_hash(each) for each in (evoked.data, dict(evoked.info), dict(cov), forward["sol"])
     ]
+
+
+def test_noise_that_the_covariance_missed_does_not_pass_for_a_response(both, forward):
+    evoked, rng = both[0].copy(), np.random.default_rng(0)
+    patterns = np.sqrt(np.diag(both[1].data) / evoked.nave)[:, None] * rng.standard_normal((len(evoked.data), 12))
+    evoked.data += 0.3 * patterns @ rng.standard_normal((12, len(evoked.times)))
+    fit = peb.invert(evoked, forward, both[1])
+    assert_finds_both(fit, forward)
+    assert fit.sources["peak_nam"][:2].to_numpy() == pytest.approx(1e9 * CURRENT, rel=0.3)
+
+
+@pytest.mark.parametrize(("order", "removed"), [(1, 3), (2, 8)])
+def test_opms_with_homogeneous_field_projectors(order, removed, log):
+    places = np.array([channel["loc"][:3] for channel in eeg_info()["chs"]])
+    outward = (places - [0, 0, 0.04]) / np.linalg.norm(places - [0, 0, 0.04], axis=1, keepdims=True)
+    info = mne.create_info(2 * len(places), 200.0, "mag")
+    info["dev_head_t"] = mne.transforms.Transform("meg", "head")
+    frames = np.vstack([frames_around(outward)[:, axes] for axes in ([1, 2, 0], [2, 0, 1])])
+    for channel, place, frame in zip(info["chs"], np.tile(places + 0.03 * outward, (2, 1)), frames, strict=True):
+        channel.update(loc=np.r_[place, frame.ravel()], coil_type=FIFF.FIFFV_COIL_QUSPIN_ZFOPM_MAG2)
+    forward = peb.forward.template_forward(info, spacing="oct5")
+    evoked, cov = respond(forward, info)
+    evoked.data += 1e-11 * frames[:, 2] @ np.random.default_rng(0).standard_normal((3, len(evoked.times)))
+    fit = peb.invert(evoked.add_proj(mne.preprocessing.compute_proj_hfc(info, order)).apply_proj(), forward, cov)
+    assert rank(log, "MEG") == len(frames) - removed
+    assert_finds_both(fit, forward, within=10)

@@ -66,3 +66,27 @@ def test_pure_noise_seldom_yields_a_confident_source(forward):
     info, silence = peb.simulate.sensors(meg=False), 0 * truth(forward)
     recordings = (peb.simulate.recording(forward, info, silence, random_state=seed) for seed in range(20))
     assert sum(any(peb.invert(evoked, forward, cov).sources["probability"] > 0.9) for evoked, cov in recordings) <= 1
+
+
+def test_a_far_field_is_not_given_to_the_cortex(eeg, forward):
+    evoked, cov = eeg
+    clean = peb.invert(evoked, forward, cov)
+    forwards = np.array([channel["loc"][1] for channel in evoked.info["chs"]]) / 0.09
+    evoked.data += np.abs(evoked.data).max() * np.outer(forwards, np.exp(-0.5 * ((evoked.times - 0.3) / 0.02) ** 2))
+    fit = peb.invert(evoked, forward, cov)
+    assert np.abs(fit.stc.copy().crop(0.28, 0.32).data).max() < 0.25 * np.abs(clean.stc.data).max()
+    assert (fit.sources["probability"] > 0.9).sum() == 2
+
+
+def test_freesurfers_cortex_labels_keep_patches_out(both, forward, tmp_path, monkeypatch):
+    own = forward.copy()
+    for hemi in own["src"]:
+        hemi["subject_his_id"] = "someone"
+    left, folder = own["src"][0]["vertno"], tmp_path / "someone" / "label"
+    folder.mkdir(parents=True)
+    wall = np.flatnonzero(np.linalg.norm(mni(own)[: len(left)] - PLACES[0], axis=1) < 20)
+    monkeypatch.setenv("SUBJECTS_DIR", str(tmp_path))
+    assert peb.invert(both[0], own, both[1]).sources["source"].isin(wall).any()
+    mne.Label(np.delete(left, wall), hemi="lh").save(folder / "cortex-lh.label")
+    (folder / "cortex-lh.label").rename(folder / "lh.cortex.label")
+    assert not peb.invert(both[0], own, both[1]).sources["source"].isin(wall).any()
