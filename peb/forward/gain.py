@@ -48,7 +48,8 @@ def lead_field(
     # Padding the operator with zeros is much cheaper than copying the gain's rows, but lets a bad channel's NaN in.
     padded = np.zeros((len(gain), len(operator)), gain.dtype)
     padded[rows] = operator.T
-    fields = gain.T @ padded
+    span = slice(rows.min(), rows.max() + 1)
+    fields = gain[span].T @ padded[span]
     if not np.isfinite(fields).all():
         fields = channels.take(gain, forward["sol"]["row_names"], "the forward model").T @ padded[rows]
     fields = fields.astype(np.float32, copy=False).reshape(len(sources), -1, len(operator))

@@ -98,22 +98,19 @@ def _unit_columns(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.linalg.norm(vectors, axis=0)
 
 
-def _range(scatter: np.ndarray) -> np.ndarray:
-    size = len(scatter)
-    rank = numerical_rank(np.linalg.eigvalsh(scatter))
-    return np.eye(size) if rank == size else np.linalg.eigh(scatter)[1][:, size - rank :]
+def _range(scatter: np.ndarray, fewest: float = 0, most: float = np.inf) -> np.ndarray:
+    """The directions that hold power if their number is within these bounds, and otherwise all."""
+    size, rank = len(scatter), numerical_rank(np.linalg.eigvalsh(scatter))
+    return np.linalg.eigh(scatter)[1][:, size - rank :] if fewest <= rank <= min(most, size - 1) else np.eye(size)
 
 
 def _range_of_data(data: Sequence[tuple[np.ndarray, mne.Info]], scatter: np.ndarray) -> np.ndarray:
     """The span of the data where they are long enough to show it, and otherwise everything."""
-    size = len(scatter)
-    if size:
-        # Conditions may be sums of one another, so only the longest counts.
-        samples = max(len(cosine_spectrum(values, info)[1]) for values, info in data)
-        found = _range(scatter)
-        if min(_FEWEST_DIMENSIONS, size / 2) <= found.shape[1] <= samples / _SAMPLES_PER_DIMENSION:
-            return found
-    return np.eye(size)
+    if not len(scatter):
+        return np.eye(0)
+    # Conditions may be sums of one another, so only the longest counts.
+    samples = max(len(cosine_spectrum(values, info)[1]) for values, info in data)
+    return _range(scatter, min(_FEWEST_DIMENSIONS, len(scatter) / 2), samples / _SAMPLES_PER_DIMENSION)
 
 
 def _intersect(of_data: np.ndarray, of_noise: np.ndarray, system: str) -> np.ndarray:

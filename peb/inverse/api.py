@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
-from functools import cache
 from typing import Any, TypeAlias
 
 import mne
-from threadpoolctl import ThreadpoolController
 
 from peb.inverse.comparison import Comparison
 from peb.inverse.fitting import fit_models
@@ -15,6 +13,7 @@ from peb.inverse.model import NAMED_PRIORS, Model, Noise, Priors
 from peb.inverse.options import Options
 from peb.inverse.recording import as_evokeds
 from peb.inverse.result import Inversion
+from peb.inverse.threads import few_threads
 
 Data: TypeAlias = mne.Evoked | mne.BaseEpochs | Sequence[mne.Evoked | mne.BaseEpochs]
 
@@ -117,15 +116,9 @@ def _fit(
     for model in models.values():
         _require(model.forward, mne.Forward, "forward")
     _require(noise_cov, mne.Covariance | None, "noise_cov")
-    # A fit is thousands of small products, which NumPy's and SciPy's competing thread pools make three times slower.
-    with _thread_pools().limit(limits=1, user_api="blas"):
+    with few_threads():
         reduction, fits = fit_models(evokeds, noise_cov, models, options)
         return Comparison(fits, held_out_errors(reduction, evokeds, noise_cov, models, options) if held_out else None)
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
 
 
 def _require(value: object, kind: Any, name: str) -> None:

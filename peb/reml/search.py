@@ -27,7 +27,9 @@ _TYPICAL_SHARE = 0.5
 # The signal is taken to hold at least this many times the power of one noise dimension: less could not be detected.
 _DETECTABLE = 20.0
 # The picks and the other weights are learned in turn, at most this often, and the weights to this many nats.
-_ROUNDS, _TOLERANCE = 3, 1e-2
+_ROUNDS, _TOLERANCE = 3, 0.05
+# The components between the first and the last start at this share of the noise.
+_MINOR = 0.03
 # The median power of this many candidates stands for that of all.
 _SAMPLED = 500
 
@@ -57,7 +59,7 @@ def search(
     size, count = data.shape
     scatter, background = scatter_of(data), components[-1]
     learn = partial(estimate, scatter, components, n_samples=count, tol=_TOLERANCE)
-    diffuse = learn(hyperprior=hyperprior)
+    diffuse = learn(hyperprior=hyperprior, start=_first_guess(scatter, components) / count)
     noise, power = diffuse.covariance - diffuse.weights[-1] * background.dense(), np.trace(scatter) / count
     signal = max(power - np.trace(noise), _DETECTABLE * np.trace(noise) / size / count)
     typical = _TYPICAL_SHARE * signal / _median_power(candidates)
@@ -80,6 +82,13 @@ def search(
     if diffuse.free_energy > sparse.free_energy:
         return Selection([], diffuse)
     return Selection(picker.spread(picker.separate(picks)), replace(sparse, converged=sparse.converged and ended))
+
+
+def _first_guess(scatter: np.ndarray, components: Sequence[Component]) -> np.ndarray:
+    """Weights that give the first component, the noise, the data's median power, and the last one the rest."""
+    noise = np.median(np.diag(scatter)) * len(scatter)
+    powers = np.r_[noise, np.full(len(components) - 2, _MINOR * noise), max(np.trace(scatter) - noise, _MINOR * noise)]
+    return powers / [component.trace() for component in components]
 
 
 def _median_power(candidates: Candidates) -> float:
