@@ -11,11 +11,14 @@ from peb.forward.accuracy import head_error
 from peb.forward.sources import Sources
 from peb.inverse.filter import Filter
 from peb.inverse.recording import Condition
+from peb.priors import Problem
 from peb.priors.dictionary import Patch
 
 _FWHM_PER_STD = np.sqrt(8 * np.log(2))
 # A true centre lies this far, in mm, between the sources of the mesh.
 _BETWEEN_SOURCES = 3.0
+# Patches this near, in mm, are one source: if their time courses are unrelated, and if they are the same.
+_ONE_SOURCE = (12.0, 25.0)
 
 
 def _nothing() -> np.ndarray:
@@ -58,19 +61,45 @@ class Findings:
         return pd.DataFrame(columns | places)
 
 
-def summarise(patches: Sequence[Patch], moments: np.ndarray, sources: Sources) -> Findings:
-    """Sum up each of the `patches`, given the filters of their `moments`."""
-    positions, misplace = 1e3 * sources.positions, head_error(sources).misplace_mm
-    silent, rows = np.ones(len(positions)), []
+def summarise(patches: Sequence[Patch], moments: np.ndarray, problem: Problem) -> Findings:
+    """Gather `patches`, strongest first, into sources, given the filters of their `moments`."""
+    positions, misplace = 1e3 * problem.sources.positions, head_error(problem.sources).misplace_mm
+    silent, rows, totals = np.ones(len(positions)), [], []
     for patch in patches:
-        choice, centres, widths, shape = patch.choice, patch.centres, patch.widths_mm, patch.shapes
-        peaks = np.repeat(shape.max(axis=1).toarray().ravel(), np.diff(shape.indptr))
-        chances = np.repeat(choice.chances, np.diff(shape.indptr)) * (shape.data >= peaks / 2)
-        silent *= 1 - choice.probability * np.bincount(shape.indices, chances, len(silent)).clip(0, 1)
-        centre, radius = _credible_ball(positions[centres], choice.chances)
-        rows.append((centres[centre], choice.probability, radius + misplace, _FWHM_PER_STD * choice.chances @ widths))
+        silent *= 1 - patch.activity()
+    moments = moments.reshape(len(patches), 3, len(problem.samples))
+    courses = moments @ problem.samples
+    for group in _groups(patches, courses, problem.sources):
+        members, shares = [patches[at] for at in group], np.linalg.norm(courses[group], axis=(1, 2))
+        shares /= shares.sum()
+        centres = np.concatenate([each.centres for each in members])
+        chances = np.concatenate([share * each.choice.chances for share, each in zip(shares, members, strict=True)])
+        centre, radius = _credible_ball(positions[centres], chances)
+        means = np.array([each.choice.chances @ positions[each.centres] for each in members])
+        widths = np.array([each.choice.chances @ each.widths_mm for each in members])
+        # On a surface, each of two directions has half of the spread between the patches.
+        width = np.sqrt(shares @ (widths**2 + np.sum((means - shares @ means) ** 2, axis=1) / 2))
+        probability = 1 - np.prod([1 - each.choice.probability for each in members])
+        rows.append((centres[centre], probability, radius + misplace, _FWHM_PER_STD * width))
+        totals.append(moments[group].sum(axis=0))
     centres, probabilities, radii, extents = np.reshape(rows, (-1, 4)).T
-    return Findings(centres.astype(int), probabilities, radii, extents, moments, 1 - silent)
+    return Findings(centres.astype(int), probabilities, radii, extents, np.array(totals), 1 - silent)
+
+
+def _groups(patches: Sequence[Patch], courses: np.ndarray, sources: Sources) -> list[list[int]]:
+    """Each patch joins the first stronger one that is near and alike: a strong source is seldom one Gaussian."""
+    centres = [patch.centres[patch.choice.chances.argmax()] for patch in patches]
+    shapes = [course.T @ course / np.linalg.norm(course.T @ course) for course in courses]
+
+    def joins(at: int, other: int) -> bool:
+        distance = 1e3 * np.linalg.norm(sources.positions[centres[at]] - sources.positions[centres[other]])
+        reach = np.interp(np.vdot(shapes[at], shapes[other]), (0, 1), _ONE_SOURCE)
+        return sources.parts[centres[at]] == sources.parts[centres[other]] and distance < reach
+
+    groups: dict[int, list[int]] = {}
+    for at in range(len(patches)):
+        groups.setdefault(next((first for first in groups if joins(at, first)), at), []).append(at)
+    return list(groups.values())
 
 
 def _credible_ball(points: np.ndarray, chances: np.ndarray) -> tuple[int, float]:

@@ -133,7 +133,7 @@ def _findings(problem: Problem, learned: Learned, posterior: reml.Posterior) -> 
     directions = problem.sources.frames[:, : problem.spread.shape[1]].reshape(-1, 3)
     patches = zip(learned.terms[len(learned.terms) - len(learned.patches) :], posterior.amplitudes, strict=True)
     moments = [np.sqrt(term.weight) * (directions.T @ term.factor) @ amplitudes for term, amplitudes in patches]
-    return summarise(learned.patches, np.array(moments), problem.sources)
+    return summarise(learned.patches, np.array(moments), problem)
 
 
 @cache

@@ -89,9 +89,11 @@ def reduce_data(
     recorded = np.abs(operator).max(axis=0) @ np.max([np.abs(data).max(axis=1) for data, _ in recordings], axis=0)
     if max(np.abs(spectrum).max() for spectrum in spectra) <= _ROUNDING * recorded:
         raise ValueError("The referenced data are all zeros in the window; check them, and tmin, tmax and the band.")
-    view, seen = _discounting(whitening, operator, powers, np.hstack([data for data, _ in recordings]))
+    view, seen = _discounting(whitening, operator, powers)
     leading = 1 + int(np.sum(np.cumsum(seen) < _LEADING_POWER * seen.sum()))
-    modes = temporal_modes([view @ each for each in spectra], int(sum(map(np.sum, windows))), leading, options.n_modes[1])
+    modes = temporal_modes(
+        [view @ each for each in spectra], int(sum(map(np.sum, windows))), leading, options.n_modes[1]
+    )
     samples = np.hstack(spectra) @ modes
     logger.info(f"peb: fitting {samples.shape[0]} spatial and {samples.shape[1]} temporal modes")
     unit, dilution = float(powers.sum() ** -0.5), _dilution(view @ np.hstack(reduced), view @ samples)
@@ -100,14 +102,12 @@ def reduce_data(
     )
 
 
-def _discounting(
-    whitening: Whitening, operator: np.ndarray, powers: np.ndarray, data: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _discounting(whitening: Whitening, operator: np.ndarray, powers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The spatial modes whitened and turned again for a faulty modality, and the sources' `powers` in those.
 
     Otherwise its noise would choose the temporal modes, before ReML had the chance to discount it.
     """
-    same, excesses = np.eye(len(operator)), whitening.excesses(data)
+    same, excesses = np.eye(len(operator)), whitening.excesses
     if not excesses:
         return same, powers
     noise = same + sum(excess * whitening.block(name, operator) for name, excess in excesses.items())

@@ -24,25 +24,20 @@ class Whitening:
 
     `modalities` holds a mask of the channels of each kind of sensor whose noise can rise by itself. `shared` is
     the part of each whitened direction's noise that lies above the sensors' own: mostly ongoing brain activity. It is
-    None where no covariance was measured, and `covariance` only puts the sensor types on one scale.
+    None where no covariance was measured, and `covariance` only puts the sensor types on one scale. `excesses` names
+    the modalities that are far noisier in the data than the covariance says, each with its rise over the quietest one.
     """
 
     whitener: np.ndarray
     covariance: np.ndarray
     modalities: dict[str, np.ndarray]
     shared: np.ndarray | None
+    excesses: dict[str, float]
 
     def block(self, name: str, operator: np.ndarray) -> np.ndarray:
         """The covariance of one modality alone, seen through `operator` of shape (modes, channels)."""
         used = self.modalities[name]
         return operator[:, used] @ self.covariance[np.ix_(used, used)] @ operator[:, used].T
-
-    def excesses(self, data: np.ndarray) -> dict[str, float]:
-        """For each modality that is far noisier in `data` than the covariance says, its rise over the quietest one."""
-        powers, variances = np.median(data**2, axis=1), np.diag(self.covariance)
-        levels = {name: np.median(powers[used]) / np.median(variances[used]) for name, used in self.modalities.items()}
-        least = min(levels.values())
-        return {name: level / least - 1 for name, level in levels.items() if level > _NOISIER * least > 0}
 
 
 def covariance_matrix(noise_cov: mne.Covariance, channels: Channels) -> np.ndarray:
@@ -73,11 +68,12 @@ def whiten(
     """Whiten all sensor types jointly, for an average of `nave` trials, within the subspace that the data occupy."""
     holders = [info for _, info in recordings] + ([] if noise_cov is None else [noise_cov])
     removed = projection_vectors(channels, [projector for holder in holders for projector in holder["projs"]])
+    squares = project_out(removed, np.hstack([values for values, _ in recordings])) ** 2
+    modalities = _modalities(channels, recordings[0][1])
     if noise_cov is None:
-        powers = np.mean(project_out(removed, np.hstack([values for values, _ in recordings])) ** 2, axis=1)
-        scales = _type_scales(powers, channels, "The recording")
+        scales = _type_scales(squares.mean(axis=1), channels, "The recording")
         rows = signal_subspace(channels, scales, recordings, removed, None, rank)
-        return Whitening(rows, np.diag(scales**2), _modalities(channels, recordings[0][1]), None)
+        return Whitening(rows, np.diag(scales**2), modalities, None, {})
 
     covariance = project_out(removed, project_out(removed, covariance_matrix(noise_cov, channels) / nave).T)
     scales = _type_scales(np.diag(covariance), channels, "The covariance")
@@ -89,7 +85,15 @@ def whiten(
     whitener = (axes[:, -found:] / np.sqrt(powers[-found:] + loading)).T @ rows
     shared = np.maximum(1 - np.median(powers[-found:]) / powers[-found:], 0)
     covariance += np.diag(loading * scales**2)
-    return Whitening(whitener, covariance, _modalities(channels, recordings[0][1]), shared)
+    return Whitening(
+        whitener, covariance, modalities, shared, _excesses(np.median(squares, axis=1) / scales**2, modalities)
+    )
+
+
+def _excesses(powers: np.ndarray, modalities: dict[str, np.ndarray]) -> dict[str, float]:
+    levels = {name: np.median(powers[used]) for name, used in modalities.items()}
+    least = min(levels.values())
+    return {name: level / least - 1 for name, level in levels.items() if level > _NOISIER * least > 0}
 
 
 def _type_scales(powers: np.ndarray, channels: Channels, holder: str) -> np.ndarray:

@@ -33,6 +33,13 @@ class Patch:
     widths_mm: np.ndarray
     shapes: sparse.csr_array
 
+    def activity(self) -> np.ndarray:
+        """For every source, the probability that it lies within the patch's half maximum."""
+        shapes, sizes = self.shapes, np.diff(self.shapes.indptr)
+        inside = shapes.data >= np.repeat(shapes.max(axis=1).toarray().ravel(), sizes) / 2
+        chances = np.bincount(shapes.indices, np.repeat(self.choice.chances, sizes) * inside, shapes.shape[1])
+        return self.choice.probability * chances.clip(0, 1)
+
 
 class Dictionary:
     """A patch at each `allowed` source at each of `widths_mm`. Number w · sources + s has width w and centre s."""

@@ -78,7 +78,10 @@ def search(
         weights, covariance = sparse.weights, sparse.covariance - chosen.dense()
         if len(picks) == before:
             break
-    sparse, diffuse = sparse.charged(picker.cost(picks) + _SCALE_COST), diffuse.charged(np.interp(size, _DIMENSIONS, _DIFFUSE_COSTS))
+    sparse, diffuse = (
+        sparse.charged(picker.cost(picks) + _SCALE_COST),
+        diffuse.charged(np.interp(size, _DIMENSIONS, _DIFFUSE_COSTS)),
+    )
     if diffuse.free_energy > sparse.free_energy:
         return Selection([], diffuse)
     return Selection(picker.spread(picker.separate(picks)), replace(sparse, converged=sparse.converged and ended))

@@ -26,7 +26,7 @@ def test_a_moved_helmet_is_found_and_raises_the_evidence(forward):
     table = peb.compare(evoked, forward, cov, models={"given": "msp", "fitted": peb.Model(fit_head=True)})
     head = table.fits["fitted"].head.set_index("parameter")
     assert table.best == "fitted"
-    assert head.loc["shift_z_mm", "high"] < 0
+    assert head.loc["shift_z_mm", "estimate"] < -2
     assert "log_skull" not in head.index
     assert_finds_both(table.fits["fitted"], forward)
 

@@ -139,3 +139,13 @@ def test_a_volume_gives_magnitudes_at_the_dipole(info, volume, priors):
     np.testing.assert_allclose(fit.vector.magnitude().data, fit.stc.data, atol=1e-13)
     assert np.linalg.norm(volume["source_rr"][fit.stc.data[:, 20].argmax()] - volume["source_rr"][source]) < 0.02
     assert fit.vector.data[source, 1, 20] > 0.8 * fit.stc.data[source, 20]
+
+
+def test_one_source_that_takes_several_patches_is_reported_once(forward, info):
+    stc = peb.simulate.patches(forward, PLACES[1], 3e-7 * np.hanning(40), sfreq=200.0, width_mm=10)
+    evoked, cov = peb.simulate.recording(forward, info, stc, nave=200, random_state=0)
+    fit = peb.invert(evoked, forward, cov, priors=peb.priors.MSP(widths_mm=[2]), orientation="fixed")
+    first = fit.sources.iloc[0]
+    assert fit.hyperparameters["component"].str.startswith("patch").sum() > len(fit.sources)
+    assert np.linalg.norm(first[["x_mm", "y_mm", "z_mm"]].to_numpy(float) - PLACES[1]) < first["radius_95_mm"]
+    assert first["extent_mm"] > 2 * 2.355
