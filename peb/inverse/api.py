@@ -44,7 +44,7 @@ def invert(
         Learned beside the covariance, such as ``[peb.priors.WhiteNoise()]``.
     fit_head : bool, "coregistration" or "skull"
         Estimate the head's position among the sensors, the skull's conductivity, or both, by free energy. This takes
-        some 60 fits. See ``fit.head``.
+        up to 100 fits. See ``fit.head``.
     tmin, tmax : float, optional
         The window, in seconds, that the priors are fitted to: by default from 0 on. The filter is applied to all times.
     fmin, fmax : float, optional

@@ -1,6 +1,8 @@
 """Estimate the coregistration and the skull's conductivity by free energy."""
 
 from collections.abc import Callable, Mapping
+from functools import cache
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +10,11 @@ import pandas as pd
 
 from peb.inverse.tables import Z_95
 
-# Each parameter is tried this often, a prior standard deviation to either side at first and half as far later.
-_STRIDES = (1.0, 0.5, 0.5)
-# No parameter goes further than this many prior standard deviations.
-_REACH = 3.0
+# In prior standard deviations: how far to either side each parameter is tried at first, how far apart the points are
+# that give the curvature, and how far any parameter may go.
+_FIRST_STRIDES, _STRIDE, _REACH = (1.0, 0.5), 0.5, 3.0
+
+Objective = Callable[[np.ndarray], float]
 
 
 class Head(NamedTuple):
@@ -29,30 +32,42 @@ class Head(NamedTuple):
 
 
 def search_head(free_energy: Callable[[dict[str, float]], float], scales: Mapping[str, float]) -> Head:
-    """Climb the log posterior of Gaussian parameters with standard deviations `scales`, one parameter at a time.
+    """The Laplace posterior of parameters with Gaussian priors of standard deviations `scales`.
 
     The free energy of a sparse model is rough, as patches jump between sources, so it is probed by wide parabolas
-    rather than by gradients. Their curvatures give the posterior and the Occam factor, without correlations.
+    rather than by gradients: along each parameter in turn, and then in all at once.
     """
-    units = np.array([*scales.values()])
+    units, axes = np.array([*scales.values()]), np.eye(len(scales))
 
     def named(scores: np.ndarray) -> dict[str, float]:
         return dict(zip(scales, (scores * units).tolist(), strict=True))
 
-    def objective(scores: np.ndarray) -> float:
-        return free_energy(named(scores)) - scores @ scores / 2
+    @cache
+    def evaluate(*scores: float) -> float:
+        return free_energy(named(np.array(scores))) - np.dot(scores, scores) / 2
 
-    best, precisions = np.zeros(len(units)), np.zeros(len(units))
-    value = objective(best)
-    for stride in _STRIDES:
-        for at, step in enumerate(stride * np.eye(len(units))):
-            trials = [(objective(point), point) for point in (best - step, best + step) if abs(point[at]) <= _REACH]
-            if len(trials) == 2:
-                (down, _), (up, _) = trials
-                curvature = max((2 * value - up - down) / stride**2, 1)
-                precisions[at] += curvature * stride**2 / np.sum(np.square(_STRIDES))
-                peak = (best + step * np.clip((up - down) / (2 * stride**2 * curvature), -2, 2)).clip(-_REACH, _REACH)
-                trials.append((objective(peak), peak))
-            value, best = max([(value, best), *trials], key=lambda trial: trial[0])
-    precisions = np.maximum(precisions, 1)
-    return Head(named(best), named(precisions**-0.5), float(best @ best + np.log(precisions).sum()) / 2)
+    best = np.zeros(len(units))
+    for stride in _FIRST_STRIDES:
+        for axis in axes:
+            best, _ = _newton(lambda scores: evaluate(*scores), best, axis[None], stride)
+    best, precision = _newton(lambda scores: evaluate(*scores), best, axes, _STRIDE)
+    deviations = np.sqrt(np.diag(np.linalg.inv(precision)))
+    return Head(named(best), named(deviations), float(best @ best + np.linalg.slogdet(precision)[1]) / 2)
+
+
+def _newton(objective: Objective, start: np.ndarray, axes: np.ndarray, stride: float) -> tuple[np.ndarray, np.ndarray]:
+    """The best point of a step along `axes`, and the precision along them, which is no less than the prior's."""
+
+    def bend(direction: np.ndarray) -> float:
+        ends = objective(start + stride * direction) + objective(start - stride * direction)
+        return (2 * objective(start) - ends) / stride**2
+
+    slopes = np.array([objective(start + step) - objective(start - step) for step in stride * axes]) / (2 * stride)
+    precision = np.diag([bend(axis) for axis in axes])
+    for i, j in combinations(range(len(axes)), 2):
+        precision[i, j] = precision[j, i] = (bend(axes[i] + axes[j]) - precision[i, i] - precision[j, j]) / 2
+    values, vectors = np.linalg.eigh(precision)
+    precision = vectors * np.maximum(values, 1) @ vectors.T
+    step = np.linalg.solve(precision, slopes) @ axes
+    steps = [0 * step, step, *(stride * axes), *(-stride * axes), *([step / 2, step / 4] if len(axes) > 1 else [])]
+    return max(((start + each).clip(-_REACH, _REACH) for each in steps), key=objective), precision

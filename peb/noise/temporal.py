@@ -25,12 +25,12 @@ _EDGE_MARGIN = 1.03
 # the covariance missed, as when it comes from filtered data and the response does not, is not.
 _SOURCE_CONTRAST = 3.0
 # A source too faint to make a mode of its own can still be found by its field, in this many further modes.
-_FAINT_MODES = 3
+_FAINT_MODES = 4
 # The response's spectrum and envelope are smoothed over this many frequencies and independent time points.
 _SPECTRUM_BLUR, _ENVELOPE_BLUR = 1.5, 2.0
 # A head model errs in proportion to the signal, so no mode is let rise further than this above one noise dimension.
 # Otherwise the error in the strongest mode would hide the sources of the weaker ones.
-_CEILING = 5000.0
+_CEILING = 2000.0
 
 
 def temporal_modes(spectra: Sequence[np.ndarray], n_times: int, leading: int, count: int | None = None) -> np.ndarray:

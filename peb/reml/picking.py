@@ -18,7 +18,7 @@ _SETTLING_SWEEPS, _SPREADING_SWEEPS = 3, 2
 _LEAST_GAIN = 0.1
 # No candidate is exactly right for real data, and the likelihood overstates which is least wrong. Untempered, a weak
 # source collapses onto one narrow candidate, whose few vertices then outshine the true response.
-_TEMPERATURE = 1.5
+_TEMPERATURE = 1.25
 # A choice keeps its most probable candidates up to this share of its posterior, or this number.
 _KEPT_SHARE, _MOST_KEPT = 0.995, 500
 # A factor of more columns than this is cut to its directions with at least this share of the noise's power.

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import norm
+from scipy.stats import multivariate_normal
 
 import peb
 from peb.forward import anatomy
@@ -10,23 +10,28 @@ from peb.inverse.head_search import search_head
 from tests.scenes import assert_finds_both, respond
 
 
-@given(st.floats(-4, 4), st.floats(0.2, 5))
-def test_a_gaussian_likelihood_gives_the_exact_posterior_and_evidence(centre, width):
-    head = search_head(lambda values: norm.logpdf(values["a"], centre, width), {"a": 2.0})
-    assert head.values["a"] == pytest.approx(centre * 4 / (4 + width**2), abs=1e-6)
-    assert head.deviations["a"] == pytest.approx((1 / 4 + 1 / width**2) ** -0.5)
-    evidence = norm.logpdf(head.values["a"], centre, width) - head.cost
-    assert evidence == pytest.approx(norm.logpdf(centre, 0, np.hypot(2, width)))
+@given(st.integers(0, 10**6))
+def test_a_gaussian_likelihood_gives_the_exact_posterior_and_evidence(seed):
+    rng, scales = np.random.default_rng(seed), {"a": 2.0, "b": 1.0, "c": 3.0}
+    root, centre, prior = rng.standard_normal((3, 5)), rng.uniform(-1, 1, 3), np.diag([4.0, 1, 9])
+    likelihood = multivariate_normal(centre, root @ root.T)
+    head = search_head(lambda values: likelihood.logpdf([*values.values()]), scales)
+    gain = prior @ np.linalg.inv(prior + likelihood.cov)
+    np.testing.assert_allclose([*head.values.values()], gain @ centre, atol=1e-6)
+    np.testing.assert_allclose([*head.deviations.values()], np.sqrt(np.diag(prior - gain @ prior)))
+    evidence = multivariate_normal.logpdf(centre, cov=prior + likelihood.cov)
+    assert likelihood.logpdf(gain @ centre) - head.cost == pytest.approx(evidence)
 
 
-def test_a_moved_helmet_is_found_and_raises_the_evidence(forward):
+def test_a_moved_helmet_is_found_and_raises_the_evidence():
     info = peb.simulate.sensors(montage=None)
+    forward = peb.forward.template_forward(info, spacing="oct5")
     info["dev_head_t"]["trans"][2, 3] += 0.008
     evoked, cov = respond(peb.forward.template_forward(info, spacing="oct5"), info, nave=2000)
     table = peb.compare(evoked, forward, cov, models={"given": "msp", "fitted": peb.Model(fit_head=True)})
     head = table.fits["fitted"].head.set_index("parameter")
     assert table.best == "fitted"
-    assert head.loc["shift_z_mm", "estimate"] < -2
+    assert head.loc["shift_z_mm", "estimate"] == pytest.approx(-8, abs=3)
     assert "log_skull" not in head.index
     assert_finds_both(table.fits["fitted"], forward)
 
