@@ -21,7 +21,7 @@ class HeadError(NamedTuple):
 
 
 # A person's own MRI with a careful coregistration, and a template.
-_OWN, _TEMPLATE = HeadError(0.03, 4.0), HeadError(0.1, 15.0)
+_OWN, _TEMPLATE = HeadError(0.03, 3.0), HeadError(0.1, 20.0)
 
 
 def head_error(sources: Sources) -> HeadError:
