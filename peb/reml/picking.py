@@ -129,9 +129,11 @@ class Picker:
         return picks
 
     def separate(self, picks: list[Pick]) -> list[Pick]:
-        """Let the halves of every pair go their own ways."""
+        """Let the halves of every pair go their own ways. If that makes too many, the weakest are dropped."""
         halves = [pick._replace(candidate=n) for pick in picks for n in self.scanner.candidates.halves(pick.candidate)]
-        return picks if len(halves) == len(picks) else self._settle(halves, pairs=False)
+        if len(halves) > self.most:
+            halves = sorted(halves, key=lambda pick: -pick.odds)[: self.most]
+        return picks if halves == picks else self._settle(halves, pairs=False)
 
     def _evidence(self, picks: list[Pick]) -> float:
         factor = self._columns(picks)

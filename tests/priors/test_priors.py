@@ -60,6 +60,15 @@ def test_synchronous_mirrored_sources_are_both_found(forward):
     evoked, cov = peb.simulate.recording(forward, peb.simulate.sensors(meg=False), stc, nave=400, random_state=0)
     found = mni(forward)[peb.invert(evoked, forward, cov).sources["source"]]
     assert np.linalg.norm(found[:, None] - places, axis=2).min(axis=0).max() < 20
+    assert len(peb.invert(evoked, forward, cov, priors=MSP(max_sources=1)).sources) <= 1
+
+
+@pytest.mark.parametrize("reach_mm", [12, 40])
+def test_a_source_space_with_no_mirror_images_works(both, forward, reach_mm):
+    left = forward["src"][0]["vertno"]
+    near = left[np.linalg.norm(mni(forward)[: len(left)] - PLACES[0], axis=1) < reach_mm]
+    part = mne.forward.restrict_forward_to_label(forward, mne.Label(near, hemi="lh"))
+    assert miss(peb.invert(both[0], part, both[1], tmax=0.15).stc, part) < 10
 
 
 def test_pure_noise_seldom_yields_a_confident_source(forward):
