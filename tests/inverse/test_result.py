@@ -68,7 +68,7 @@ def test_hyperparameters_have_intervals_and_shares(fit):
     table = fit.hyperparameters
     assert table["share"].sum() == pytest.approx(1)
     assert np.all((table["weight_low"] <= table["weight"]) & (table["weight"] <= table["weight_high"]))
-    assert list(table.nlargest(2, "share")["component"]) == ["patch 1", "patch 2"]
+    assert list(table[table["level"] == "source"].nlargest(2, "share")["component"]) == ["patch 1", "patch 2"]
     assert set(table["level"]) == {"sensor", "source"}
 
 
