@@ -1,5 +1,6 @@
 """The `peb` command. Nothing heavy is imported until the arguments are known to be good."""
 
+import os
 import sys
 from collections.abc import Sequence
 
@@ -9,6 +10,9 @@ from peb.cli.arguments import make_parser
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     arguments = make_parser().parse_args(argv)
+    if arguments.command == "demo":
+        # Compiling MNE's forward solver takes half a minute, far more than it saves on the demo's small head.
+        os.environ.setdefault("MNE_USE_NUMBA", "false")
     from peb.cli import commands
 
     try:

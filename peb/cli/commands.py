@@ -77,7 +77,6 @@ def _demo(arguments: Namespace) -> None:
     )
     print(note, flush=True)
     info = simulate.sensors()
-    # The default spacing would take most of a minute on a first run.
     forward = template_forward(info, spacing="oct5")
     times = np.arange(-0.1, 0.4, 1 / info["sfreq"])
     waveforms = _DEMO_CURRENT * np.exp(-0.5 * ((times - np.c_[list(_DEMO_SOURCES.values())]) / 0.02) ** 2)
