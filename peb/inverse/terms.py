@@ -1,7 +1,7 @@
 """A model's covariance components with their learned weights."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from peb.inverse.model import Model
 from peb.inverse.reduction import Reduction
 from peb.inverse.tables import Z_95
 from peb.priors import MSP, Problem
+from peb.priors.base import HYPERPRIOR
 from peb.priors.dictionary import Patch
 from peb.reml.components import outer
 from peb.reml.estimate import scatter_of
@@ -24,8 +25,6 @@ MAX_COMPONENTS = 2000
 _TOLERANCE = 1e-6
 # A covariance has structure beyond the sensors' own noise if that makes up more than this share of some direction.
 _STRUCTURED = 0.5
-# Any share of the power from all to a millionth is plausible, and a component that is needed costs about 3 nats.
-_HYPERPRIOR = reml.Hyperprior(-6.0, 25.0)
 # The field of a wrong head model looks like diffuse activity. Up to this many times its expected share of the patches'
 # power, the background is put down to that, and gives no current.
 _MODEL_ERROR = 5.0
@@ -40,6 +39,7 @@ class Term:
     factor: sparse.csc_array | None = None
     weight: float = 1.0
     log_std: float = 0.0
+    details: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def power(self) -> float:
@@ -70,26 +70,34 @@ def learn(reduction: Reduction, problem: Problem, model: Model) -> Learned:
     """Learn the weights of the model's components, and search for patches if it has a sparse prior."""
     priors = sorted(model.source_priors(), key=lambda prior: isinstance(prior, MSP))
     parts = [component for prior in priors for component in prior.components(problem)]
+    nothing = reml.Diagonal(np.zeros(len(problem.samples)))
+    empty = [
+        Term(part.name, nothing, part.factor, 0.0, details=part.details) for part in parts if not part.factor.shape[1]
+    ]
+    parts = [part for part in parts if part.factor.shape[1]]
     if not 0 < len(parts) <= MAX_COMPONENTS:
         raise ValueError(f"The priors have {len(parts)} components; give from 1 to the limit of {MAX_COMPONENTS}.")
     terms, msp = _noise_terms(reduction, model), priors[-1]
     # Patches would bend to fit a far field, and put a strong current at the bottom of the brain.
     if isinstance(msp, MSP) and (far := far_fields(problem.forward, reduction.channels)).any():
         terms.append(Term("far field", reml.LowRank(reduction.operator @ far)))
-    terms += [Term(part.name, part.in_sensors(problem), part.factor) for part in parts]
+    beliefs = [HYPERPRIOR] * len(terms) + [part.hyperprior for part in parts]
+    hyperprior = reml.Hyperprior(*np.transpose([(each.mean, each.variance) for each in beliefs]))
+    terms += [Term(part.name, part.in_sensors(problem), part.factor, details=part.details) for part in parts]
     samples, components = problem.samples, [term.in_sensors for term in terms]
     cost = sum(part.cost for part in parts)
     if not isinstance(msp, MSP):
         evidence = reml.estimate(
-            scatter_of(samples), components, n_samples=samples.shape[1], hyperprior=_HYPERPRIOR, tol=_TOLERANCE
+            scatter_of(samples), components, n_samples=samples.shape[1], hyperprior=hyperprior, tol=_TOLERANCE
         )
-        return Learned(_weighted(terms, evidence), evidence.charged(cost))
+        return Learned(_weighted(terms, evidence) + empty, evidence.charged(cost))
     dictionary, error = msp.dictionary(problem), head_error(problem.sources).power
     choices, evidence = search(
-        samples, components, dictionary.candidates(), hyperprior=_HYPERPRIOR, share=error, most=msp.max_sources
+        samples, components, dictionary.candidates(), hyperprior=hyperprior, share=error, most=msp.max_sources
     )
+    *terms, background = _weighted(terms, evidence)
     return _with_patches(
-        _weighted(terms, evidence), evidence.charged(cost), list(map(dictionary.patch, choices)), problem
+        [*terms, *empty, background], evidence.charged(cost), list(map(dictionary.patch, choices)), problem
     )
 
 
@@ -106,7 +114,7 @@ def weight_table(terms: Sequence[Term], variance: float) -> pd.DataFrame:
         "weight_high": weights * margins,
         "share": powers / powers.sum(),
     }
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns).join(pd.DataFrame([dict(term.details) for term in terms]))
 
 
 def _noise_terms(reduction: Reduction, model: Model) -> list[Term]:

@@ -1,7 +1,8 @@
 """What a prior is given, and what it gives back."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
 
@@ -16,6 +17,8 @@ from peb.reml.components import outer
 
 # Wider than this, in mm, a patch covers a lobe. A smaller number than the least was probably meant in metres.
 _WIDTHS = (0.1, 50.0)
+# Any share of the power from all to a millionth is plausible, and a component that is needed costs about 3 nats.
+HYPERPRIOR = reml.Hyperprior(-6.0, 25.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,12 +89,16 @@ class Problem:
 class SourceComponent:
     """A source covariance A A' of unknown weight. `factor` is A, from `Problem.independent` or `Problem.coherent`.
 
-    A component that was shaped by the data pays `cost` nats of free energy for it.
+    A component that was shaped by the data pays `cost` nats of free energy for it. `hyperprior` is the belief about its
+    share of the data's power. `details` are further columns of its row in ``fit.hyperparameters``. A factor without
+    columns is only listed there, with a weight of 0.
     """
 
     name: str
     factor: sparse.csc_array
     cost: float = 0.0
+    hyperprior: reml.Hyperprior = HYPERPRIOR
+    details: Mapping[str, float] = field(default_factory=dict)
 
     def in_sensors(self, problem: Problem) -> reml.Component:
         """L A A' L'."""
