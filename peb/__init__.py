@@ -7,16 +7,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from peb import forward, mesh, noise, priors, reml, simulate
+    from peb import forward, fusion, mesh, noise, priors, reml, simulate
     from peb.inverse import Comparison, Inversion, Model, compare, invert, read_inversion
 
-_MODULES = ("forward", "mesh", "noise", "priors", "reml", "simulate")
+_MODULES = ("forward", "fusion", "mesh", "noise", "priors", "reml", "simulate")
 __all__ = [
     "Comparison",
     "Inversion",
     "Model",
     "compare",
     "forward",
+    "fusion",
     "invert",
     "mesh",
     "noise",

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import mne
 import numpy as np
@@ -29,6 +30,11 @@ class Channels:
         """A mask of the channels of these types."""
         return np.isin(self.types, types)
 
+    def pick(self, mask: np.ndarray) -> "Channels":
+        """Those in `mask`."""
+        grade = self.grade if (mask & self.of("mag", "grad")).any() else 0
+        return Channels(tuple(compress(self.names, mask)), tuple(compress(self.types, mask)), grade)
+
     def rows(self, names: Sequence[str], holder: str) -> np.ndarray:
         """Where these channels stand in `names`, the channels of `holder`."""
         place = {name: row for row, name in enumerate(names)}
@@ -39,6 +45,13 @@ class Channels:
     def places(self, info: mne.Info) -> np.ndarray:
         """The position in m of each channel, shape (channels, 3): MEG in the device frame, and EEG in the head's."""
         return np.array([info["chs"][row]["loc"][:3] for row in self.rows(info["ch_names"], "the sensor information")])
+
+    def around_head(self, info: mne.Info) -> np.ndarray:
+        """`places`, all in the head frame."""
+        places, meg = self.places(info), self.of("mag", "grad")
+        if meg.any() and info["dev_head_t"] is not None:
+            places[meg] = mne.transforms.apply_trans(info["dev_head_t"], places[meg])
+        return places
 
     def take(self, data: np.ndarray, names: Sequence[str], holder: str) -> np.ndarray:
         """These channels' rows of `data`, of shape (..., names, times), refused unless finite."""

@@ -19,22 +19,26 @@ def is_fixed(forward: mne.Forward) -> bool:
     return forward["sol"]["data"].shape[1] == forward["nsource"]
 
 
-def gain_scatter(forward: mne.Forward, channels: Channels, whitener: np.ndarray) -> np.ndarray:
-    """The mean outer product of a source's whitened field, over a sample of the sources.
-
-    No source counts for more than the median one, or those just under the sensors would decide everything.
-    """
-    count = forward["nsource"]
-    picked = np.linspace(0, count - 1, min(count, _SAMPLED_SOURCES)).astype(int)
+def sampled_fields(forward: mne.Forward, channels: Channels, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """The numbers of at `most` so many evenly spread sources, and their fields, shape (sources, 1 or 3, channels)."""
+    picked = np.linspace(0, forward["nsource"] - 1, min(forward["nsource"], most)).astype(int)
     columns = picked if is_fixed(forward) else (3 * picked[:, None] + np.arange(3)).ravel()
     fields = channels.take(forward["sol"]["data"][:, columns], forward["sol"]["row_names"], "the forward model")
-    fields = (fields.T @ whitener.T).reshape(len(picked), -1, len(whitener))
-    powers = np.einsum("ijk,ijk->i", fields, fields)
+    return picked, fields.T.reshape(len(picked), -1, len(fields)).astype(float)
+
+
+def typical_fields(forward: mne.Forward, channels: Channels, whitener: np.ndarray) -> np.ndarray:
+    """Columns over the channels whose outer product is the mean one of a source's field.
+
+    No source counts for more than the median one after whitening, or those just under the sensors would decide all.
+    """
+    fields = sampled_fields(forward, channels, _SAMPLED_SOURCES)[1]
+    columns = fields.reshape(-1, fields.shape[2])
+    powers = np.sum((columns @ whitener.T).reshape(len(fields), -1) ** 2, axis=1)
     if not powers.any():
         raise ValueError("The forward model is all zeros on the channels in use; compute it again.")
     typical = np.median(powers[powers > 0])
-    fields = (fields * np.sqrt(typical / np.maximum(powers, typical))[:, None, None]).reshape(-1, len(whitener))
-    return fields.T @ fields / len(fields)
+    return columns.T * np.repeat(np.sqrt(typical / np.maximum(powers, typical) / len(columns)), fields.shape[1])
 
 
 def lead_field(

@@ -1,6 +1,7 @@
 """The directions in sensor space that referencing, projectors, ICA, interpolation and Maxwell filtering have left."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import mne
 import numpy as np
@@ -22,6 +23,14 @@ _SAMPLES_PER_DIMENSION = 1.5
 _FEWEST_DIMENSIONS = 20
 # A direction lies in both of two subspaces where the cosine between them exceeds this.
 _SHARED = 0.95
+
+
+class Stretch(NamedTuple):
+    """`values` of shape (channels, samples). They are successive times, unless `independent` counts them."""
+
+    values: np.ndarray
+    info: mne.Info
+    independent: int | None = None
 
 
 def maxwell_rank(info: mne.Info) -> int | None:
@@ -49,7 +58,7 @@ def project_out(removed: np.ndarray, values: np.ndarray) -> np.ndarray:
 def signal_subspace(
     channels: Channels,
     scales: np.ndarray,
-    recordings: Sequence[tuple[np.ndarray, mne.Info]],
+    recordings: Sequence[Stretch],
     removed: np.ndarray,
     covariance: np.ndarray | None,
     rank: dict[str, int],
@@ -66,13 +75,13 @@ def signal_subspace(
         if not used.any():
             continue
         basis = linalg.null_space(_unit_columns(vectors[used]).T, rcond=_SAME_VECTOR)
-        data = [(basis.T @ (values[used] / scales[used, None]), info) for values, info in recordings]
-        scatter = np.sum([values @ values.T for values, _ in data], axis=0)
+        data = [each._replace(values=basis.T @ (each.values[used] / scales[used, None])) for each in recordings]
+        scatter = np.sum([each.values @ each.values.T for each in data], axis=0)
         kept = _range_of_data(data, scatter)
         if covariance is not None:
             scatter = basis.T @ (covariance / np.outer(scales, scales))[np.ix_(used, used)] @ basis
             kept = _intersect(kept, _range(scatter), system)
-        limit = rank.get(system, maxwell_rank(recordings[0][1]) if system == "meg" else None)
+        limit = rank.get(system, maxwell_rank(recordings[0].info) if system == "meg" else None)
         if limit is not None and limit < kept.shape[1] and (system in rank or covariance is not None):
             kept = kept @ np.linalg.eigh(kept.T @ scatter @ kept)[1][:, -limit:]
         logger.info(f"peb: {system.upper()} has rank {kept.shape[1]} on {used.sum()} channels")
@@ -104,12 +113,14 @@ def _range(scatter: np.ndarray, fewest: float = 0, most: float = np.inf) -> np.n
     return np.linalg.eigh(scatter)[1][:, size - rank :] if fewest <= rank <= min(most, size - 1) else np.eye(size)
 
 
-def _range_of_data(data: Sequence[tuple[np.ndarray, mne.Info]], scatter: np.ndarray) -> np.ndarray:
+def _range_of_data(data: Sequence[Stretch], scatter: np.ndarray) -> np.ndarray:
     """The span of the data where they are long enough to show it, and otherwise everything."""
     if not len(scatter):
         return np.eye(0)
     # Conditions may be sums of one another, so only the longest counts.
-    samples = max(len(cosine_spectrum(values, info)[1]) for values, info in data)
+    samples = max(
+        count or len(cosine_spectrum(values, info["sfreq"], info["lowpass"])[1]) for values, info, count in data
+    )
     return _range(scatter, min(_FEWEST_DIMENSIONS, len(scatter) / 2), samples / _SAMPLES_PER_DIMENSION)
 
 

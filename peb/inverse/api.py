@@ -1,29 +1,26 @@
 """The two calls that fit models to a recording."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import mne
 
 from peb.inverse.comparison import Comparison
 from peb.inverse.fitting import fit_models
-from peb.inverse.held_out import held_out_errors
+from peb.inverse.held_out import held_out_errors, sensor_regions
+from peb.inverse.inputs import Data, Forwards, gather
 from peb.inverse.model import NAMED_PRIORS, Model, Noise, Priors
 from peb.inverse.options import Options
-from peb.inverse.recording import as_evokeds
 from peb.inverse.result import Inversion
 from peb.inverse.threads import few_threads
-
-Data: TypeAlias = mne.Evoked | mne.BaseEpochs | Sequence[mne.Evoked | mne.BaseEpochs]
 
 
 def invert(
     evoked: Data,
-    forward: mne.Forward,
+    forward: Forwards,
     noise_cov: mne.Covariance | None = None,
     *,
-    priors: Priors = "msp",
+    priors: Priors | None = None,
     noise: Noise = None,
     fit_head: bool | str = False,
     **options: Any,
@@ -32,16 +29,19 @@ def invert(
 
     Parameters
     ----------
-    evoked : mne.Evoked, mne.Epochs or a list of them
-        MEG, EEG or both. A list is a list of conditions, which share one filter. Epochs are averaged.
-    forward : mne.Forward
-        On a surface, volume or mixed source space. Without an MRI, see `peb.forward.template_forward`.
+    evoked : mne.Evoked, mne.Epochs, mne.io.Raw or a list of them
+        MEG, EEG or both. A list is a list of conditions, which share one filter.
+    forward : mne.Forward or a list of them
+        On a surface, volume or mixed source space. Without an MRI, see `peb.forward.template_forward`. With a list,
+        each entry of `evoked` has its own lead field, and entries with the same comment are runs of one condition.
     noise_cov : mne.Covariance, optional
-        Of single trials, as MNE estimates it. Without one, each type of sensor gets white noise.
+        Of single trials, as MNE estimates it. Without one, epochs give it from their samples before 0 s, through
+        `peb.noise.select_covariance`. Failing that, each type of sensor gets white noise.
     priors : str, prior object, mne.Label or a list of them
         "msp" (multiple sparse priors), "iid" (minimum norm), "coh" (smooth), "ebb" (beamformer), or see `peb.priors`.
+        The default is "msp" for an evoked response, and "ebb" for induced or total activity.
     noise : list of noise components, optional
-        Learned beside the covariance, such as ``[peb.priors.WhiteNoise()]``.
+        Learned beside the covariance, such as ``[peb.priors.EmptyRoom(raw)]``, or an `mne.Covariance`.
     fit_head : bool, "coregistration" or "skull"
         Estimate the head's position among the sensors, the skull's conductivity, or both, by free energy. This takes
         up to 100 fits. See ``fit.head``.
@@ -49,6 +49,9 @@ def invert(
         The window, in seconds, that the priors are fitted to: by default from 0 on. The filter is applied to all times.
     fmin, fmax : float, optional
         The band, in Hz, that the priors are fitted to.
+    activity : {"evoked", "induced", "total"}, optional
+        Fit the priors to the average, to the covariance of the trials around it, or to that of the trials themselves.
+        By default "total" for Raw data, and for epochs with a band or no samples before 0 s; otherwise "evoked".
     orientation : {"loose", "fixed", "free"}, optional
         How far cortical currents may leave the normal. The default is "loose", or "fixed" for a fixed forward model.
     baseline : "auto", None or (start, stop)
@@ -70,7 +73,7 @@ def invert(
 
 def compare(
     evoked: Data,
-    forward: mne.Forward,
+    forward: Forwards,
     noise_cov: mne.Covariance | None = None,
     *,
     models: Mapping[str, Priors | Model] | Sequence[str] = tuple(NAMED_PRIORS),
@@ -101,29 +104,15 @@ def compare(
 
 
 def _fit(
-    evoked: Data,
-    forward: mne.Forward,
+    data: Data,
+    forward: Forwards,
     noise_cov: mne.Covariance | None,
     models: dict[str, Model],
-    given: dict[str, Any],
+    options: dict[str, Any],
     held_out: bool = False,
 ) -> Comparison:
-    known = [field.name for field in fields(Options)]
-    if unknown := [name for name in given if name not in known]:
-        raise TypeError(f"Unknown option {unknown[0]!r}; choose from {', '.join(known)}.")
-    options, evokeds = Options(**given), as_evokeds(evoked)
-    models = {name: replace(each, forward=forward) if each.forward is None else each for name, each in models.items()}
-    for model in models.values():
-        _require(model.forward, mne.Forward, "forward")
-    _require(noise_cov, mne.Covariance | None, "noise_cov")
     with few_threads():
-        reduction, fits = fit_models(evokeds, noise_cov, models, options)
-        return Comparison(fits, held_out_errors(reduction, evokeds, noise_cov, models, options) if held_out else None)
-
-
-def _require(value: object, kind: Any, name: str) -> None:
-    if not isinstance(value, kind):
-        raise TypeError(
-            f"{name} is a {type(value).__name__}; the arguments are (evoked, forward, noise_cov), as read by "
-            "mne.read_evokeds, mne.read_forward_solution and mne.read_cov."
-        )
+        inputs = gather(data, forward, noise_cov, models, Options.named(options))
+        regions = sensor_regions(inputs) if held_out else []
+        reduction, fits = fit_models(inputs)
+        return Comparison(fits, held_out_errors(reduction, inputs, regions) if held_out else None)

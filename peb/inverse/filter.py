@@ -8,6 +8,7 @@ import numpy as np
 from peb.forward.channels import Channels
 from peb.forward.sources import Sources
 from peb.forward.subspace import projection_vectors
+from peb.fusion import Runs
 
 # A projector that the filter already contains comes through it at no more than this share of its length.
 _CONTAINED = 1e-2
@@ -15,7 +16,7 @@ _CONTAINED = 1e-2
 
 @dataclass(frozen=True, eq=False)
 class Filter:
-    """Currents in A m are `weights` @ `operator` @ data.
+    """Currents in A m are `weights` @ `operator` @ data, once `runs` has aligned them.
 
     Attributes
     ----------
@@ -32,6 +33,7 @@ class Filter:
     """
 
     channels: Channels
+    runs: Runs
     space: Sources
     operator: np.ndarray
     weights: np.ndarray
@@ -67,8 +69,8 @@ class Filter:
         variance += self.noise_variance[:, None] * self.nave / nave
         return np.sqrt(variance, out=variance)
 
-    def require_fit_for(self, info: mne.Info) -> None:
-        """Refuse a recording whose channels or projectors make this filter wrong for it."""
+    def run_of(self, info: mne.Info, run: int | None) -> int:
+        """The run whose lead field a recording has. It is refused if its channels or projectors do not suit."""
         if bads := sorted(set(info["bads"]) & set(self.channels.names)):
             raise ValueError(f"Channel {bads[0]} is bad in these data but the filter uses it; mark it bad and refit.")
         self.channels.require_grade(info, "the recording to be filtered")
@@ -80,3 +82,4 @@ class Filter:
                     f"Projector {projector['desc']!r} was applied to these data but not to those that were fitted; "
                     "add it there with add_proj, and refit."
                 )
+        return self.runs.find(self.channels.around_head(info), run)

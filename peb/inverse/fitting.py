@@ -1,41 +1,44 @@
 """Fit models to the reduced data."""
 
+from collections.abc import Callable
 from dataclasses import asdict, replace
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 
 import mne
 import numpy as np
+import pandas as pd
 from mne.utils import logger
 from scipy import sparse
 
 from peb import reml
+from peb.forward.accuracy import far_fields
 from peb.forward.gain import is_fixed, lead_field
 from peb.forward.sources import read_sources
 from peb.forward.variations import Variations
 from peb.inverse.filter import Filter
 from peb.inverse.findings import Findings, summarise
 from peb.inverse.head_search import Head, search_head
+from peb.inverse.inputs import Inputs
+from peb.inverse.learning import Learned, learn
 from peb.inverse.model import Model
 from peb.inverse.options import ORIENTATIONS, Options
 from peb.inverse.reduction import Reduction, reduce_data
 from peb.inverse.result import Inversion
-from peb.inverse.terms import Learned, learn, weight_table
-from peb.priors import Problem
+from peb.inverse.terms import Term, noise_terms, total, weight_table
+from peb.priors import MSP, Problem
 
 
-def fit_models(
-    evokeds: dict[str, mne.Evoked], noise_cov: mne.Covariance | None, models: dict[str, Model], options: Options
-) -> tuple[Reduction, dict[str, Inversion]]:
-    """Reduce the data once, and fit each of the `models`, which must name their forward models."""
-    forwards = {id(model.forward): model.forward for model in models.values()}
-    reduction = reduce_data(evokeds, list(forwards.values()), noise_cov, options)
-    problems = {key: _pose_problem(reduction, forward, options) for key, forward in forwards.items()}
-    fits = {name: _fit_model(reduction, problems[id(each.forward)], each, options) for name, each in models.items()}
-    return reduction, fits
+def fit_models(inputs: Inputs) -> tuple[Reduction, dict[str, Inversion]]:
+    """Reduce the data once, and fit each of the models."""
+    reduction, options = reduce_data(inputs), inputs.options
+    problems = {id(forward): pose_problem(reduction, forward, options) for forward in inputs.forwards}
+    return reduction, {
+        name: fit_model(reduction, problems[id(model.forward)], model, options) for name, model in inputs.models.items()
+    }
 
 
-def _pose_problem(reduction: Reduction, forward: mne.Forward, options: Options) -> Problem:
+def pose_problem(reduction: Reduction, forward: mne.Forward, options: Options) -> Problem:
     """The reduced lead field of `forward` in the chosen orientation."""
     sources = read_sources(forward)
     orientation = _orientation(forward, options)
@@ -49,73 +52,106 @@ def _pose_problem(reduction: Reduction, forward: mne.Forward, options: Options) 
     leans = np.where(sources.on_surface | is_fixed(forward), lean, 1.0)
     spread = np.c_[np.ones(len(sources)), leans, leans][:, : 3 if leans.any() else 1]
     gain = lead_field(forward, reduction.channels, reduction.unit * reduction.operator, sources, spread.shape[1])
-    return Problem(forward, sources, gain, spread, reduction.samples)
+    return Problem(forward, sources, gain, spread, reduction.samples, reduction.n_samples)
 
 
-def _fit_model(reduction: Reduction, problem: Problem, model: Model, options: Options) -> Inversion:
+def fit_model(reduction: Reduction, problem: Problem, model: Model, options: Options) -> Inversion:
     """Learn the model's head and weights, and build the filter that they give."""
-    problem, head = _fit_head(reduction, problem, model)
-    learned, samples = learn(reduction, problem, model), reduction.samples
+    noise, priors, samples = noise_terms(reduction, model), model.source_priors(), reduction.samples
+    # Patches would bend to fit a far field, and put a strong current at the bottom of the brain.
+    if (
+        any(isinstance(prior, MSP) for prior in priors)
+        and (far := far_fields(problem.forward, reduction.channels)).any()
+    ):
+        noise.append(Term("far field", reml.LowRank(reduction.operator @ far)))
+    fit = partial(learn, noise=noise, priors=priors, gain=reduction.modalities.unknown_gain())
+    problem, head = _fit_head(reduction, problem, model, fit)
+    learned = fit(problem)
     if not learned.evidence.converged:
         logger.warning("peb: the fit did not converge; see fit.converged")
     hyperparameters = weight_table(learned.terms, reduction.unit**2 * reduction.dilution)
     # The filter meets single time points. With the weights of the temporal modes it would pass far too much noise.
     learned = learned.diluted(reduction.dilution)
-    posterior = _posterior(problem, learned)
-    residual = samples - posterior.fitted @ samples
+    posterior = _posterior(learned)
+    fitted = posterior.fitted @ samples
     return Inversion(
-        filter=_filter(reduction, problem, learned, posterior),
+        filter=_filter(reduction, learned, posterior),
         conditions=reduction.conditions,
-        findings=_findings(problem, learned, posterior),
+        ongoing=np.empty(0) if options.activity == "evoked" else _ongoing(reduction, learned, posterior),
+        findings=_findings(learned, posterior),
         hyperparameters=hyperparameters,
+        modalities=_modalities(reduction, learned, fitted),
         head=head.table(),
         free_energy=learned.evidence.free_energy - head.cost,
         accuracy=learned.evidence.accuracy,
+        n_samples=reduction.n_samples,
         converged=learned.evidence.converged,
-        variance_explained=float(1 - np.sum(residual**2) / np.sum(samples**2)),
+        variance_explained=float(1 - np.sum((samples - fitted) ** 2) / np.sum(samples**2)),
         fingerprint=reduction.fingerprint,
         settings=model.describe() | asdict(options) | {"orientation": _orientation(problem.forward, options)},
         versions=dict(_versions()),
     )
 
 
-def _fit_head(reduction: Reduction, problem: Problem, model: Model) -> tuple[Problem, Head]:
+def _fit_head(
+    reduction: Reduction, problem: Problem, model: Model, fit: Callable[[Problem], Learned]
+) -> tuple[Problem, Head]:
     forward, channels, scales = problem.forward, reduction.channels, model.head_parameters(reduction.channels)
     if not scales:
         return problem, Head({}, {}, 0.0)
-    variations = Variations(reduction.infos[0], forward, channels, scales)
+    variations = Variations(reduction.sensors.info, forward, channels, scales)
 
     def varied(values: dict[str, float]) -> Problem:
         operator = reduction.unit * reduction.operator @ variations(values)
         return replace(problem, gain=lead_field(forward, channels, operator, problem.sources, problem.gain.shape[1]))
 
-    head = search_head(lambda values: learn(reduction, varied(values), model).evidence.free_energy, scales)
+    head = search_head(lambda values: fit(varied(values)).evidence.free_energy, scales)
     return varied(head.values), head
 
 
-def _posterior(problem: Problem, learned: Learned) -> reml.Posterior:
-    noise = sum(term.weight * term.in_sensors.dense() for term in learned.terms if term.factor is None)
-    factors = [np.sqrt(term.weight) * term.factor for term in learned.terms if term.factor is not None and term.weight]
+def _posterior(learned: Learned) -> reml.Posterior:
+    noise, gain = total([term for term in learned.terms if term.factor is None]), learned.problem.gain
+    steady, patches = (
+        [np.sqrt(term.weight) * term.factor for term in terms if term.factor is not None and term.weight]
+        for terms in (learned.steady, learned.sparse)
+    )
     chances = [patch.choice.probability * patch.choice.chances for patch in learned.patches or []]
-    count = len(factors) - len(chances)
-    gain = problem.gain.reshape(-1, problem.gain.shape[2]).T
-    steady = sparse.hstack([sparse.csc_array((gain.shape[1], 0)), *factors[:count]])
-    return reml.posterior(gain, steady, np.asarray(noise), list(map(reml.Alternatives, factors[count:], chances)))
+    gain = gain.reshape(-1, gain.shape[2]).T
+    factor = sparse.hstack([sparse.csc_array((gain.shape[1], 0)), *steady])
+    return reml.posterior(gain, factor, noise, list(map(reml.Alternatives, patches, chances)))
+
+
+def _modalities(reduction: Reduction, learned: Learned, fitted: np.ndarray) -> pd.DataFrame:
+    signal, others, noise = (
+        total(list(filter(test, learned.terms)))
+        for test in (lambda term: term.factor is not None, lambda term: term.factor is None, lambda term: term.of_noise)
+    )
+    return reduction.modalities.table(learned.gain, reduction.samples, fitted, noise, np.linalg.solve(others, signal).T)
+
+
+def _ongoing(reduction: Reduction, learned: Learned, posterior: reml.Posterior) -> np.ndarray:
+    currents = posterior.filter @ reduction.samples.astype(np.float32)
+    return np.sqrt(_as_reported(reduction, learned.problem, np.sum(currents**2, axis=1)) / reduction.n_samples)
+
+
+def _as_reported(reduction: Reduction, problem: Problem, variances: np.ndarray) -> np.ndarray:
+    """In (A m)² for each source: along the normal on a surface, and in all directions in a volume."""
+    variances = reduction.unit**2 * variances.reshape(problem.spread.shape).astype(float)
+    return np.where(problem.sources.on_surface, variances[:, 0], variances.sum(axis=1))
 
 
 def _orientation(forward: mne.Forward, options: Options) -> str:
     return options.orientation or ("fixed" if is_fixed(forward) else "loose")
 
 
-def _filter(reduction: Reduction, problem: Problem, learned: Learned, posterior: reml.Posterior) -> Filter:
-    def as_reported(variances: np.ndarray) -> np.ndarray:
-        variances = reduction.unit**2 * variances.reshape(problem.spread.shape)
-        return np.where(problem.sources.on_surface, variances[:, 0], variances.sum(axis=1))
-
+def _filter(reduction: Reduction, learned: Learned, posterior: reml.Posterior) -> Filter:
+    problem = learned.problem
+    as_reported = partial(_as_reported, reduction, problem)
     passed = np.einsum("ij,ij->i", posterior.filter, posterior.filter).astype(float)
     power = sum(term.power for term in learned.terms if term.factor is not None)
     return Filter(
         channels=reduction.channels,
+        runs=reduction.runs,
         space=problem.sources,
         operator=reduction.unit * reduction.operator,
         weights=posterior.filter.reshape(problem.gain.shape),
@@ -127,11 +163,11 @@ def _filter(reduction: Reduction, problem: Problem, learned: Learned, posterior:
     )
 
 
-def _findings(problem: Problem, learned: Learned, posterior: reml.Posterior) -> Findings:
+def _findings(learned: Learned, posterior: reml.Posterior) -> Findings:
     if learned.patches is None:
         return Findings()
+    problem, patches = learned.problem, zip(learned.sparse, posterior.amplitudes, strict=True)
     directions = problem.sources.frames[:, : problem.spread.shape[1]].reshape(-1, 3)
-    patches = zip(learned.terms[len(learned.terms) - len(learned.patches) :], posterior.amplitudes, strict=True)
     moments = [np.sqrt(term.weight) * (directions.T @ term.factor) @ amplitudes for term, amplitudes in patches]
     return summarise(learned.patches, np.array(moments), problem)
 

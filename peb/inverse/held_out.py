@@ -1,19 +1,18 @@
 """How well a fit's currents predict channels that it has not seen."""
 
 from collections.abc import Iterator
-from itertools import compress
 
 import mne
 import numpy as np
 import pandas as pd
 
-from peb.forward.channels import Channels
 from peb.forward.gain import lead_field
 from peb.forward.variations import Variations
 from peb.inverse.fitting import fit_models
-from peb.inverse.model import Model
+from peb.inverse.inputs import Inputs
 from peb.inverse.options import Options
-from peb.inverse.reduction import Reduction, band_spectrum
+from peb.inverse.reduction import Reduction
+from peb.inverse.response import band_spectrum
 from peb.inverse.result import Inversion
 
 # The sensors are halved this often, which makes eight regions.
@@ -22,33 +21,23 @@ _HALVINGS = 3
 _FEWEST_CHANNELS = 16
 
 
-def held_out_errors(
-    reduction: Reduction,
-    evokeds: dict[str, mne.Evoked],
-    noise_cov: mne.Covariance | None,
-    models: dict[str, Model],
-    options: Options,
-) -> pd.Series:
+def held_out_errors(reduction: Reduction, inputs: Inputs, regions: list[np.ndarray]) -> pd.Series:
     """For each model, the share of the sensors' power that it fails to predict, each region from all the others."""
-    channels, prediction = reduction.channels, _Prediction(reduction, options)
+    prediction, models = _Prediction(reduction, inputs.options), inputs.models
     errors = pd.Series(0.0, list(models), name="held_out_error")
-    for region in _regions(reduction.infos[0], channels):
-        rest = {name: evoked.copy() for name, evoked in evokeds.items()}
-        for evoked in rest.values():
-            evoked.info["bads"] = [*evoked.info["bads"], *compress(channels.names, region)]
-        kept = Channels(tuple(compress(channels.names, ~region)), tuple(compress(channels.types, ~region)))
-        fits = fit_models(rest, noise_cov, models, options.for_fewer(channels, kept))[1]
+    for region in regions:
+        fits = fit_models(inputs.without(region))[1]
         errors += [prediction.errors(fits[name], model.forward)[region].sum() for name, model in models.items()]
     return errors
 
 
-def _regions(info: mne.Info, channels: Channels) -> list[np.ndarray]:
+def sensor_regions(inputs: Inputs) -> list[np.ndarray]:
     """Masks of neighbouring channels. Scattered ones would only test interpolation, which every model can do."""
-    if len(channels.names) < _FEWEST_CHANNELS:
-        raise ValueError(f"held_out needs {_FEWEST_CHANNELS} channels and there are {len(channels.names)}; drop it.")
-    places, eeg = channels.places(info), channels.of("eeg")
-    if not eeg.all():
-        places[~eeg] = mne.transforms.apply_trans(info["dev_head_t"], places[~eeg])
+    places = inputs.channels.around_head(inputs.info)
+    if len(places) < _FEWEST_CHANNELS:
+        raise ValueError(f"held_out needs {_FEWEST_CHANNELS} channels and there are {len(places)}; drop it.")
+    if not np.nan_to_num(places).any(axis=1).all():
+        raise ValueError("held_out needs the position of every sensor; call set_montage, or drop it.")
 
     def halve(rows: np.ndarray, times: int) -> Iterator[np.ndarray]:
         if not times:
@@ -68,19 +57,24 @@ class _Prediction:
     """
 
     def __init__(self, reduction: Reduction, options: Options) -> None:
-        self.channels, self.info, whitening = reduction.channels, reduction.infos[0], reduction.whitening
+        self.channels, self.info, whitening = reduction.channels, reduction.sensors.info, reduction.whitening
         projector = whitening.covariance @ whitening.whitener.T @ whitening.whitener
         self.operator = projector / np.sqrt(np.diag(whitening.covariance))[:, None]
+        if options.activity != "evoked":
+            self.data = whitening.covariance @ reduction.operator.T @ reduction.samples
+            return
         spectra = [
-            np.sqrt(each.nave) * band_spectrum(each.data[:, each.window(options.tmin, options.tmax)], info, options)
-            for each, info in zip(reduction.conditions, reduction.infos, strict=True)
+            np.sqrt(each.nave) * band_spectrum(each.data[:, each.window(options.tmin, options.tmax)], each, options)
+            for each in reduction.conditions
         ]
         self.data = np.hstack(spectra)
 
     def errors(self, fit: Inversion, forward: mne.Forward) -> np.ndarray:
         """For each channel, its power that the currents of `fit` leave unexplained, as a share of all channels'."""
         spatial, head = fit.filter, dict(zip(fit.head["parameter"], fit.head["estimate"], strict=True))
-        operator = self.operator @ Variations(self.info, forward, self.channels, head)(head) if head else self.operator
+        gains = fit.modalities.set_index("modality")["gain"]
+        operator = self.operator * np.where(self.channels.of("eeg"), gains.get("eeg", 1), gains.iloc[0])
+        operator = operator @ Variations(self.info, forward, self.channels, head)(head) if head else operator
         gain = lead_field(forward, self.channels, operator, spatial.space, spatial.weights.shape[1])
         seen = spatial.operator @ self.data[spatial.channels.rows(self.channels.names, "the data")]
         measured = self.operator @ self.data

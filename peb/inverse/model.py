@@ -1,22 +1,24 @@
 """A model: source priors, further noise components and, optionally, a head of its own."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import mne
 
 from peb.forward.channels import Channels
 from peb.forward.variations import COREGISTRATION, SKULL
-from peb.priors import COH, EBB, IID, MSP, Labels, NoisePrior, Prior
+from peb.priors import COH, EBB, IID, MSP, Labels, NoiseCovariance, NoisePrior, Prior
 from peb.priors.user import AnyLabel
 
 NAMED_PRIORS: dict[str, Prior] = {"msp": MSP(), "iid": IID(), "coh": COH(), "ebb": EBB()}
+# The default for induced and resting activity, which is not sparse. docs/benchmarks.md has the measurement.
+ONGOING_PRIORS = "ebb"
 
 _HEAD_PARAMETERS = {False: {}, True: COREGISTRATION | SKULL, "coregistration": COREGISTRATION, "skull": SKULL}
 
 Priors: TypeAlias = str | Prior | AnyLabel | Sequence[str | Prior | AnyLabel]
-Noise = NoisePrior | Sequence[NoisePrior] | None
+Noise: TypeAlias = NoisePrior | mne.Covariance | Sequence[NoisePrior | mne.Covariance] | None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -27,32 +29,39 @@ class Model:
     ----------
     priors, noise, fit_head
         As for `peb.invert`.
-    forward : mne.Forward, optional
+    forward : mne.Forward or a list of them, optional
         A head model to use in place of the one given to `peb.compare`.
     """
 
-    priors: Priors = "msp"
+    priors: Priors | None = None
     noise: Noise = None
     fit_head: bool | str = False
-    forward: mne.Forward | None = None
+    forward: Any = None
 
     def __post_init__(self) -> None:
-        if not self.source_priors():
+        if self.priors is not None and not self.source_priors():
             raise ValueError(f"priors is empty; choose at least one of {', '.join(NAMED_PRIORS)}.")
         if sum(isinstance(prior, MSP) for prior in self.source_priors()) > 1:
             raise ValueError("priors holds two sparse priors; give one MSP all the widths that you want.")
         if strangers := [each for each in self.noise_priors() if not isinstance(each, NoisePrior)]:
-            raise TypeError(f"noise holds a {type(strangers[0]).__name__}; pass objects like peb.priors.WhiteNoise().")
+            raise TypeError(
+                f"noise holds a {type(strangers[0]).__name__}; pass objects like peb.priors.EmptyRoom(raw)."
+            )
         if self.fit_head not in list(_HEAD_PARAMETERS):
             raise ValueError(f"fit_head is {self.fit_head!r}; choose from {list(_HEAD_PARAMETERS)}.")
+
+    def settled(self, forward: mne.Forward, activity: str | None) -> "Model":
+        """The same on one `forward` model, and with the default priors for the `activity` if it names none."""
+        default = "msp" if activity == "evoked" else ONGOING_PRIORS
+        return replace(self, forward=forward, priors=default if self.priors is None else self.priors)
 
     def source_priors(self) -> list[Prior]:
         """`priors` as objects, each once."""
         return list(dict.fromkeys(map(_prior, _listed(self.priors))))
 
     def noise_priors(self) -> list[NoisePrior]:
-        """`noise` as a list."""
-        return [] if self.noise is None else _listed(self.noise)
+        """`noise` as a list of objects."""
+        return [NoiseCovariance(each) if isinstance(each, mne.Covariance) else each for each in _listed(self.noise)]
 
     def head_parameters(self, channels: Channels) -> dict[str, float]:
         """The prior standard deviations of those parameters of the head that are to be estimated."""
@@ -73,7 +82,7 @@ class Model:
 
 
 def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
+    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
 
 
 def _prior(value: object) -> Prior:

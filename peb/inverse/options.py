@@ -1,15 +1,21 @@
 """The options that `invert` and `compare` share."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
+from typing import Any
 
+import mne
 import numpy as np
 
 from peb.forward.channels import Channels
+from peb.forward.spectra import Band
 from peb.inverse.recording import Baseline
 
 # The prior variance of a current across the cortical normal, as a share of that along it.
 ORIENTATIONS = {"fixed": 0.0, "loose": 0.1, "free": 1.0}
+ACTIVITIES = ("evoked", "induced", "total")
+# Below this frequency, in Hz, a continuous recording holds mostly drift.
+_SLOWEST = 1.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +26,7 @@ class Options:
     tmax: float | None = None
     fmin: float | None = None
     fmax: float | None = None
+    activity: str | None = None
     orientation: str | None = None
     baseline: Baseline = "auto"
     rank: int | dict[str, int] | None = None
@@ -35,9 +42,24 @@ class Options:
             raise ValueError(f"The band is fmin={self.fmin} to fmax={self.fmax}; it needs 0 <= fmin < fmax.")
         if self.orientation not in (None, *ORIENTATIONS):
             raise ValueError(f"Unknown orientation {self.orientation!r}; choose from {', '.join(ORIENTATIONS)}.")
+        if self.activity not in (None, *ACTIVITIES):
+            raise ValueError(f"Unknown activity {self.activity!r}; choose from {', '.join(ACTIVITIES)}.")
         modes = self.n_modes
         if not (isinstance(modes, tuple | list) and len(modes) == 2 and all(m is None or _counts(m) for m in modes)):
             raise ValueError(f"n_modes is {modes!r}; pass (spatial, temporal), each a positive integer or None.")
+
+    @classmethod
+    def named(cls, given: dict[str, Any]) -> "Options":
+        """From keyword arguments, of which none may be unknown."""
+        known = [field.name for field in fields(cls)]
+        if unknown := [name for name in given if name not in known]:
+            raise TypeError(f"Unknown option {unknown[0]!r}; choose from {', '.join(known)}.")
+        return cls(**given)
+
+    def band(self, info: mne.Info) -> Band:
+        """`fmin` and `fmax`, within the pass band of a recording."""
+        high = min(info["lowpass"], self.fmax or np.inf)
+        return max(info["highpass"], min(_SLOWEST, high / 2) if self.fmin is None else self.fmin), high
 
     def ranks(self, channels: Channels) -> dict[str, int]:
         """The ranks that the user set, under the keys "meg" and "eeg"."""

@@ -37,6 +37,14 @@ class Inversion:
     hyperparameters : DataFrame
         A row for each component: its `level` (sensor or source), its `weight` with the 95% interval `weight_low` to
         `weight_high`, and its `share` of the modelled variance at the sensors.
+    modalities : DataFrame
+        A row for each kind of sensor: its `weight` (1 over its noise's multiple of the covariance), the `gain` found on
+        its lead field with `gain_std`, its `variance_explained`, and its `precision_share` of what the data add to the
+        sources' posterior precision.
+    n_samples : float
+        The number of independent samples that the priors were fitted to.
+    ongoing : ndarray, shape (sources,)
+        For induced or resting activity, its root mean square current in A m within the band; otherwise empty.
     head : DataFrame
         With `fit_head`, a row for each `parameter` of the head: its `estimate` and the 95% interval `low` to `high`.
     settings, versions : dict
@@ -45,11 +53,14 @@ class Inversion:
 
     filter: Filter
     conditions: tuple[Condition, ...]
+    ongoing: np.ndarray
     findings: Findings
     hyperparameters: pd.DataFrame
+    modalities: pd.DataFrame
     head: pd.DataFrame
     free_energy: float
     accuracy: float
+    n_samples: float
     converged: bool
     variance_explained: float
     fingerprint: np.ndarray
@@ -115,17 +126,23 @@ class Inversion:
         """
         return self.findings.table(self.filter, self.conditions, self.settings["tmin"], self.settings["tmax"])
 
-    def apply(self, other: Recording) -> mne.SourceEstimate | list[mne.SourceEstimate]:
-        """Put Evoked, Epochs or Raw data through the same baseline rule and filter. Epochs give an estimate each."""
+    def apply(self, other: Recording, *, run: int | None = None) -> mne.SourceEstimate | list[mne.SourceEstimate]:
+        """Put Evoked, Epochs or Raw data through the same baseline rule and filter. Epochs give an estimate each.
+
+        After a fit to several runs, the sensor positions choose the lead field, or else `run` names it by its number.
+        """
         if not isinstance(other, Recording):
             raise TypeError(f"Cannot apply a filter to a {type(other).__name__}; pass Evoked, Epochs or Raw data.")
-        self.filter.require_fit_for(other.info)
+        run = self.filter.run_of(other.info, run)
         data = self.filter.channels.take(other.get_data(picks="all"), other.ch_names, "the data")
         if not isinstance(other, mne.io.BaseRaw):
             data = remove_baseline(data, other, self.settings["baseline"])
         timing = other.times[0], 1 / other.info["sfreq"]
         trials = data if data.ndim == 3 else [data]
-        estimates = [self.filter.space.estimate(self.filter.currents(trial), *timing) for trial in trials]
+        estimates = [
+            self.filter.space.estimate(self.filter.currents(self.filter.runs.aligned(trial, run)), *timing)
+            for trial in trials
+        ]
         return estimates if data.ndim == 3 else estimates[0]
 
     def save(self, path: FilePath, *, overwrite: bool = False) -> None:
@@ -154,6 +171,8 @@ class Inversion:
 
     @property
     def _only(self) -> Condition:
+        if not self.conditions:
+            raise ValueError("A fit to Raw data has no average; use fit.power(raw, bands), or fit.apply(raw).")
         if len(self.conditions) > 1:
             raise ValueError(
                 f"This fit has {len(self.conditions)} conditions; use fit.stcs, fit.apply(evoked), or choose one as in "

@@ -56,8 +56,9 @@ def _write_fields(group: Any, record: Any) -> None:
         if is_dataclass(value):
             _write_fields(group.create_group(field.name), value)
         elif isinstance(value, tuple) and all(map(is_dataclass, value)):
+            entries = group.create_group(field.name)
             for number, entry in enumerate(value):
-                _write_fields(group.create_group(f"{field.name}/{number}"), entry)
+                _write_fields(entries.create_group(str(number)), entry)
         elif isinstance(value, np.ndarray):
             group.create_dataset(field.name, data=value, fletcher32=value.size > 0)
         else:

@@ -1,16 +1,15 @@
 """The noise covariance on the channels in use, and the whitener that it gives."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import mne
 import numpy as np
 
 from peb.forward.channels import BRAIN_TYPES, Channels
-from peb.forward.subspace import maxwell_rank, numerical_rank, project_out, projection_vectors, signal_subspace
+from peb.forward.covariance import covariance_matrix, type_scales
+from peb.forward.subspace import Stretch, maxwell_rank, numerical_rank, project_out, projection_vectors, signal_subspace
 
-# Correlations that went through single precision are symmetric and positive semi-definite only to this.
-_ROUNDING = 1e-5
 # A covariance from as many samples as it has dimensions gets this share of the mean variance added to its diagonal.
 # The share falls with the square of the samples, as the smallest eigenvalues become trustworthy.
 _LOADING = 0.1
@@ -20,7 +19,7 @@ _NOISIER = 4.0
 
 @dataclass(frozen=True, eq=False)
 class Whitening:
-    """`whitener`, of shape (rank, channels), takes `covariance` to the identity.
+    """`whitener`, of shape (rank, channels), takes `covariance` to the identity. `scales` are the types' root powers.
 
     `modalities` holds a mask of the channels of each kind of sensor whose noise can rise by itself. `shared` is
     the part of each whitened direction's noise that lies above the sensors' own: mostly ongoing brain activity. It is
@@ -30,6 +29,7 @@ class Whitening:
 
     whitener: np.ndarray
     covariance: np.ndarray
+    scales: np.ndarray
     modalities: dict[str, np.ndarray]
     shared: np.ndarray | None
     excesses: dict[str, float]
@@ -39,44 +39,31 @@ class Whitening:
         used = self.modalities[name]
         return operator[:, used] @ self.covariance[np.ix_(used, used)] @ operator[:, used].T
 
-
-def covariance_matrix(noise_cov: mne.Covariance, channels: Channels) -> np.ndarray:
-    """The covariance of `channels`, refused unless symmetric and positive semi-definite."""
-    rows = channels.rows(noise_cov.ch_names, "the covariance")
-    data = np.asarray(noise_cov.data, float)
-    matrix = np.diag(data[rows]) if data.ndim == 1 else data[np.ix_(rows, rows)]
-    channels.require_finite(np.diag(matrix), "the covariance")
-    channels.require_finite(matrix, "the covariance")
-    scales = _type_scales(np.abs(np.diag(matrix)), channels, "The covariance")
-    scaled, remedy = matrix / np.outer(scales, scales), "estimate it again with mne.compute_covariance"
-    if np.abs(scaled - scaled.T).max() > _ROUNDING:
-        raise ValueError(f"The covariance is not symmetric; {remedy}.")
-    try:
-        np.linalg.cholesky(scaled + _ROUNDING * len(scaled) * np.eye(len(scaled)))
-    except np.linalg.LinAlgError:
-        raise ValueError(f"The covariance is not positive semi-definite; {remedy}.") from None
-    return matrix
+    def with_covariance(self, covariance: np.ndarray) -> "Whitening":
+        """The same for a `covariance` that differs a little. The whitened directions turn as little as they can."""
+        powers, axes = np.linalg.eigh(self.whitener @ covariance @ self.whitener.T)
+        return replace(self, whitener=axes / np.sqrt(powers) @ axes.T @ self.whitener, covariance=covariance)
 
 
 def whiten(
     channels: Channels,
-    recordings: Sequence[tuple[np.ndarray, mne.Info]],
+    recordings: Sequence[Stretch],
     noise_cov: mne.Covariance | None,
     nave: float,
     rank: dict[str, int],
 ) -> Whitening:
     """Whiten all sensor types jointly, for an average of `nave` trials, within the subspace that the data occupy."""
-    holders = [info for _, info in recordings] + ([] if noise_cov is None else [noise_cov])
+    holders = [each.info for each in recordings] + ([] if noise_cov is None else [noise_cov])
     removed = projection_vectors(channels, [projector for holder in holders for projector in holder["projs"]])
-    squares = project_out(removed, np.hstack([values for values, _ in recordings])) ** 2
-    modalities = _modalities(channels, recordings[0][1])
+    squares = project_out(removed, np.hstack([each.values for each in recordings])) ** 2
+    modalities = _modalities(channels, recordings[0].info)
     if noise_cov is None:
-        scales = _type_scales(squares.mean(axis=1), channels, "The recording")
+        scales = type_scales(squares.mean(axis=1), channels, "The recording")
         rows = signal_subspace(channels, scales, recordings, removed, None, rank)
-        return Whitening(rows, np.diag(scales**2), modalities, None, {})
+        return Whitening(rows, np.diag(scales**2), scales, modalities, None, {})
 
     covariance = project_out(removed, project_out(removed, covariance_matrix(noise_cov, channels) / nave).T)
-    scales = _type_scales(np.diag(covariance), channels, "The covariance")
+    scales = type_scales(np.diag(covariance), channels, "The covariance")
     rows = signal_subspace(channels, scales, recordings, removed, covariance, rank)
     powers, axes = np.linalg.eigh(rows @ covariance @ rows.T)
     found = numerical_rank(powers)
@@ -86,7 +73,7 @@ def whiten(
     shared = np.maximum(1 - np.median(powers[-found:]) / powers[-found:], 0)
     covariance += np.diag(loading * scales**2)
     return Whitening(
-        whitener, covariance, modalities, shared, _excesses(np.median(squares, axis=1) / scales**2, modalities)
+        whitener, covariance, scales, modalities, shared, _excesses(np.median(squares, axis=1) / scales**2, modalities)
     )
 
 
@@ -94,17 +81,6 @@ def _excesses(powers: np.ndarray, modalities: dict[str, np.ndarray]) -> dict[str
     levels = {name: np.median(powers[used]) for name, used in modalities.items()}
     least = min(levels.values())
     return {name: level / least - 1 for name, level in levels.items() if level > _NOISIER * least > 0}
-
-
-def _type_scales(powers: np.ndarray, channels: Channels, holder: str) -> np.ndarray:
-    """For each channel, the root mean power of its type."""
-    scales = np.empty(len(powers))
-    for kind in sorted(set(channels.types)):
-        power = powers[channels.of(kind)].mean()
-        if not power > 0:
-            raise ValueError(f"{holder} has no variance on the {kind} channels; drop them, or mark them bad.")
-        scales[channels.of(kind)] = np.sqrt(power)
-    return scales
 
 
 def _modalities(channels: Channels, info: mne.Info) -> dict[str, np.ndarray]:

@@ -13,6 +13,7 @@ from scipy import sparse
 from peb import mesh, reml
 from peb.forward.channels import Channels
 from peb.forward.sources import Sources, frames_around, source_graph
+from peb.forward.spectra import Band
 from peb.reml.components import outer
 
 # Wider than this, in mm, a patch covers a lobe. A smaller number than the least was probably meant in metres.
@@ -31,7 +32,8 @@ class Problem:
         The field of a unit current along each source's frame, in single precision. There are 1 or 3 orientations.
     spread : ndarray, shape (sources, orientations)
         The prior standard deviation of each orientation, relative to the first.
-    samples : ndarray, shape (modes, samples)
+    samples : ndarray, shape (modes, columns)
+        Their outer product is the scatter of `n_samples` independent samples.
     """
 
     forward: mne.Forward
@@ -39,6 +41,7 @@ class Problem:
     gain: np.ndarray
     spread: np.ndarray
     samples: np.ndarray
+    n_samples: float
 
     @cached_property
     def graph(self) -> tuple[sparse.csr_array, np.ndarray]:
@@ -116,12 +119,25 @@ class Prior(ABC):
         """The components whose weights are to be learned."""
 
 
+@dataclass(frozen=True, eq=False)
+class Sensors:
+    """The `channels` in use, the data's `info`, and the `band` in Hz that the priors are fitted to."""
+
+    channels: Channels
+    info: mne.Info
+    band: Band
+
+
 class NoisePrior(ABC):
     """A belief about the sensor noise, as covariance components."""
 
     @abstractmethod
-    def covariances(self, channels: Channels) -> dict[str, np.ndarray]:
+    def covariances(self, sensors: Sensors) -> dict[str, np.ndarray]:
         """Matrices of shape (channels, channels) by name, in the sensors' units or any multiple."""
+
+    def unknown(self, channels: Channels) -> set[str]:
+        """Those of `channels` that must be left out of the fit, because this noise was not measured on them."""
+        return set()
 
 
 def lean_directions(mean_normals: np.ndarray) -> np.ndarray:

@@ -67,9 +67,9 @@ class EBB(Prior):
     def components(self, problem: Problem) -> list[SourceComponent]:
         size, count = problem.samples.shape
         patterns, strengths, _ = np.linalg.svd(problem.samples, full_matrices=False)
-        powers = strengths**2 / count
+        powers = strengths**2 / problem.n_samples
         # The weaker half of the spatial modes holds little but noise.
-        noise = max(np.mean(problem.samples[size // 2 :] ** 2), _SILENT * powers[0] / size)
+        noise = max(np.mean(problem.samples[size // 2 :] ** 2) * count / problem.n_samples, _SILENT * powers[0] / size)
         gain = problem.gain * (problem.spread > 0)[:, :, None]
         passed = gain @ (patterns * np.sqrt(powers / (powers + noise))).astype(np.float32)
         products = (gain @ gain.transpose(0, 2, 1)).astype(float)

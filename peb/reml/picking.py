@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import expit
 
 from peb.reml.candidates import Candidates, Conditional, Scanner
+from peb.reml.gain import Gain
 from peb.reml.scan import PRIOR_SAMPLES, Probe
 
 # How often each pick is moved after every change to the set, and how often each is spread out.
@@ -48,7 +49,7 @@ class Choice:
         """Each candidate's variance, averaged over whether it is the active one."""
         return self.probability * self.chances * self.variances
 
-    def log_std(self, n_samples: int) -> float:
+    def log_std(self, n_samples: float) -> float:
         """The posterior standard deviation of the log variance: between candidates, and for a given one."""
         logs = np.log(self.variances)
         return float(np.sqrt(self.chances @ (logs - self.chances @ logs) ** 2 + 2 / (n_samples + PRIOR_SAMPLES)))
@@ -63,10 +64,18 @@ class Picker:
     """Searches `candidates` for what `data` hold beyond `covariance`. `typical` is a first guess at their variance."""
 
     def __init__(
-        self, data: np.ndarray, covariance: np.ndarray, candidates: Candidates, typical: float, most: int
+        self,
+        data: np.ndarray,
+        n_samples: float,
+        covariance: np.ndarray,
+        gain: Gain,
+        candidates: Candidates,
+        typical: float,
+        most: int,
     ) -> None:
         whitener = np.linalg.inv(np.linalg.cholesky(covariance))
-        self.data, self.scanner, self.typical, self.most = whitener @ data, Scanner(candidates, whitener), typical, most
+        self.data, self.n_samples, self.typical, self.most = whitener @ data, n_samples, typical, most
+        self.scanner = Scanner(candidates, gain.before(whitener))
 
     def climb(self, picks: list[Pick]) -> tuple[list[Pick], bool]:
         """Add, move and drop picks while the evidence rises. Also says whether that came to an end."""
@@ -110,7 +119,7 @@ class Picker:
     def _probe(self, picks: list[Pick], others: np.ndarray | None = None) -> Probe:
         # Sources in one response are of like strength, so those already picked say what is typical.
         typical = np.exp(np.log([self.typical, *(pick.variance for pick in picks)]).mean())
-        return Probe(self.data, self._columns(picks) if others is None else others, typical)
+        return Probe(self.data, self.n_samples, self._columns(picks) if others is None else others, typical)
 
     def _best(self, others: list[Pick], pairs: bool = True) -> Pick:
         found = self.scanner.conditional(self._probe(others), pairs)
@@ -138,7 +147,7 @@ class Picker:
     def _evidence(self, picks: list[Pick]) -> float:
         factor = self._columns(picks)
         inner, seen = np.eye(factor.shape[1]) + factor.T @ factor, factor.T @ self.data
-        gain = 0.5 * (np.vdot(seen, np.linalg.solve(inner, seen)) - self.data.shape[1] * np.linalg.slogdet(inner)[1])
+        gain = 0.5 * (np.vdot(seen, np.linalg.solve(inner, seen)) - self.n_samples * np.linalg.slogdet(inner)[1])
         return gain - self.cost(picks)
 
 

@@ -33,16 +33,16 @@ class Scores(NamedTuple):
 
 
 class Probe:
-    """Scores candidates against white data Y, of shape (size, samples), under a covariance I + U U'.
+    """Scores candidates against white data Y, of shape (size, columns), under a covariance I + U U'.
 
-    `others` is U. The prior of h has its mode, in log h, at `typical`.
+    `others` is U, and Y Y' holds `n_samples`. The prior of h has its mode, in log h, at `typical`.
     """
 
-    def __init__(self, data: np.ndarray, others: np.ndarray, typical: float) -> None:
+    def __init__(self, data: np.ndarray, n_samples: float, others: np.ndarray, typical: float) -> None:
         powers, mixtures = np.linalg.eigh(others.T @ others)
         taken = others @ (mixtures[:, powers > _FAINT] / np.sqrt(1 + powers[powers > _FAINT]))
         self.columns = np.hstack([taken, data - taken @ (taken.T @ data)]).astype(np.float32)
-        self.rank, self.n_samples, self.typical = taken.shape[1], data.shape[1], typical
+        self.rank, self.n_samples, self.typical = taken.shape[1], float(n_samples), typical
 
     def __call__(self, fields: np.ndarray, products: np.ndarray) -> Scores:
         """Score `fields`, of shape (candidates, columns, size) in single precision, given their `self_products`."""
@@ -109,7 +109,7 @@ def _invariants(seen: np.ndarray, products: np.ndarray, rank: int, unit: float) 
 
 
 @numba.njit(cache=True, fastmath=True, error_model="numpy")
-def _maximise(invariants: np.ndarray, n_samples: int) -> np.ndarray:
+def _maximise(invariants: np.ndarray, n_samples: float) -> np.ndarray:
     """The best h / unit, and there tr Q'(I/h + S)⁻¹Q, det(I + hS) and the curvature in log h; shape (4, candidates)."""
     out = np.empty((4, invariants.shape[1]))
     for c in range(invariants.shape[1]):

@@ -9,7 +9,8 @@ import numpy as np
 
 from peb.reml.candidates import Candidates
 from peb.reml.components import Component, outer
-from peb.reml.estimate import Estimate, Hyperprior, estimate, scatter_of
+from peb.reml.estimate import Estimate, Hyperprior, scatter_of
+from peb.reml.gain import Gain, estimate_with_gain
 from peb.reml.picking import Choice, Pick, Picker, columns
 
 # Among sparse sources, the log of the background's weight has this prior variance. Left free, it takes over from real
@@ -28,6 +29,8 @@ _TYPICAL_SHARE = 0.5
 _DETECTABLE = 20.0
 # The picks and the other weights are learned in turn, at most this often, and the weights to this many nats.
 _ROUNDS, _TOLERANCE = 3, 0.05
+# A round does not count if it moved the log gain by more than this, up to this many times.
+_GAIN_MOVED, _GAIN_ROUNDS = 0.1, 3
 # The components between the first and the last start at this share of the noise.
 _MINOR = 0.03
 # The median power of this many candidates stands for that of all.
@@ -35,31 +38,35 @@ _SAMPLED = 500
 
 
 class Selection(NamedTuple):
-    """The sparse `choices`, and the `estimate` of the other weights, whose free energy has paid for the search."""
+    """The sparse `choices`, the `gain`, and the `estimate` of the other weights, which has paid for both."""
 
     choices: list[Choice]
     estimate: Estimate
+    gain: Gain
 
 
 def search(
     data: np.ndarray,
-    components: Sequence[Component],
+    noises: Sequence[Component],
+    sources: Sequence[Component],
     candidates: Candidates,
+    gain: Gain,
     *,
+    n_samples: float,
     hyperprior: Hyperprior,
     share: float,
     most: int,
 ) -> Selection:
-    """Explain `data` (size, samples) by `components` and at most `most` of the `candidates`.
+    """Explain `data` (size, columns) by `noises`, `sources` and at most `most` of the `candidates`.
 
-    The last component is the background: what the candidates would sum to if all were faintly active. Beside
+    The last of `sources` is the background: what the candidates would sum to if all were faintly active. Beside
     sparse sources it carries about `share` of the signal's power. The evidence follows from
     p(Y) = p(Y | picks) p(picks) / p(picks | Y), with the last factor taken pick by pick.
     """
-    size, count = data.shape
-    scatter, background = scatter_of(data), components[-1]
-    learn = partial(estimate, scatter, components, n_samples=count, tol=_TOLERANCE)
-    diffuse = learn(hyperprior=hyperprior, start=_first_guess(scatter, components) / count)
+    size, count, scatter = len(data), n_samples, scatter_of(data)
+    learn = partial(estimate_with_gain, scatter, noises, sources, n_samples=count, tol=_TOLERANCE)
+    diffuse, gain = learn(gain, hyperprior=hyperprior, start=_first_guess(scatter, [*noises, *sources]) / count)
+    diffuse_gain, background = gain, gain.apply(sources[-1])
     noise, power = diffuse.covariance - diffuse.weights[-1] * background.dense(), np.trace(scatter) / count
     signal = max(power - np.trace(noise), _DETECTABLE * np.trace(noise) / size / count)
     typical = _TYPICAL_SHARE * signal / _median_power(candidates)
@@ -69,22 +76,25 @@ def search(
     mean[-1], variance[-1] = np.log(share * signal / power), _BACKGROUND_VARIANCE
     covariance = noise + weights[-1] * background.dense()
     picks: list[Pick] = []
-    for _ in range(_ROUNDS):
-        picker, before = Picker(data, covariance, candidates, typical, most), len(picks)
+    spare = 0
+    for number in range(1, 1 + _ROUNDS + _GAIN_ROUNDS):
+        picker, before = Picker(data, count, covariance, gain, candidates, typical, most), (len(picks), gain.log)
         picks, ended = picker.climb(picks)
         fields = candidates.fields(np.array([pick.candidate for pick in picks], int))
         chosen = outer(columns(fields, [pick.variance for pick in picks]))
-        sparse = learn(floor=chosen, hyperprior=Hyperprior(mean, variance), start=weights)
-        weights, covariance = sparse.weights, sparse.covariance - chosen.dense()
-        if len(picks) == before:
+        sparse, gain = learn(gain, floor=chosen, hyperprior=Hyperprior(mean, variance), start=weights)
+        weights, covariance = sparse.weights, sparse.covariance - gain.apply(chosen).dense()
+        if abs(gain.log - before[1]) > _GAIN_MOVED:
+            spare += 1
+        elif len(picks) == before[0] or number - spare == _ROUNDS:
             break
     sparse, diffuse = (
         sparse.charged(picker.cost(picks) + _SCALE_COST),
         diffuse.charged(np.interp(size, _DIMENSIONS, _DIFFUSE_COSTS)),
     )
     if diffuse.free_energy > sparse.free_energy:
-        return Selection([], diffuse)
-    return Selection(picker.spread(picker.separate(picks)), replace(sparse, converged=sparse.converged and ended))
+        return Selection([], diffuse, diffuse_gain)
+    return Selection(picker.spread(picker.separate(picks)), replace(sparse, converged=sparse.converged and ended), gain)
 
 
 def _first_guess(scatter: np.ndarray, components: Sequence[Component]) -> np.ndarray:

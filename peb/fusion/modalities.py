@@ -1,0 +1,81 @@
+"""MEG and EEG stacked under common sources: the gain between them, and what each adds to a fit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from peb.reml.gain import Gain
+
+# No error in a skull makes EEG this much stronger than its lead field says. Beyond it, the MEG is what is too weak.
+_STRONGEST_EEG = 6.0
+# Modes with less than this share of the strongest one's power hold no field to be split.
+_EMPTY = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Modalities:
+    """How the spatial modes mix the modalities.
+
+    Attributes
+    ----------
+    masks : dict of ndarray, shape (channels,)
+        The channels of each modality.
+    parts : dict of ndarray, shape (modes, modes)
+        Takes a source's field to what one modality's channels put into it. They sum to the identity.
+    patterns : ndarray, shape (channels, modes)
+        Takes the modes back to the channels, each in units of its type's noise.
+    powers : ndarray, shape (modes,)
+        Of an average source.
+    """
+
+    masks: dict[str, np.ndarray]
+    parts: dict[str, np.ndarray]
+    patterns: np.ndarray
+    powers: np.ndarray
+
+    def unknown_gain(self) -> Gain:
+        """The gain of EEG against MEG, before it is learned; known to be 1 unless there are both."""
+        return Gain(self.parts["eeg"], self.powers) if "eeg" in self.parts and len(self.parts) > 1 else Gain()
+
+    def table(
+        self, gain: Gain, samples: np.ndarray, fitted: np.ndarray, noise: np.ndarray, precision: np.ndarray
+    ) -> pd.DataFrame:
+        """`Inversion.modalities`.
+
+        `fitted` are the fields that the currents give for `samples`, and `noise` is the learned noise covariance.
+        `precision` is S N⁻¹ for the covariances S and N of signal and all else; its trace is the precision that the
+        data add to the sources, in units of their prior's.
+        """
+        rows, on_meg = [], meg_gain(gain)
+        for name, used in self.masks.items():
+            patterns, factor = self.patterns[used], on_meg * np.exp(gain.log * (name == "eeg"))
+            missed = np.sum((patterns @ (samples - fitted)) ** 2) / np.sum((patterns @ samples) ** 2)
+            rows.append(
+                {
+                    "channels": int(used.sum()),
+                    "weight": np.sum(patterns**2) / np.vdot(patterns @ noise, patterns),
+                    "gain": factor,
+                    "gain_std": factor * gain.log_std * ((name == "eeg") == (on_meg == 1)),
+                    "variance_explained": 1 - missed,
+                    "precision_share": max(np.vdot(self.parts[name].T, precision), 0),
+                }
+            )
+        table = pd.DataFrame(rows, pd.Index(self.masks, name="modality"))
+        return table.assign(precision_share=table["precision_share"] / table["precision_share"].sum()).reset_index()
+
+
+def split_modalities(
+    masks: dict[str, np.ndarray], operator: np.ndarray, scatter: np.ndarray, patterns: np.ndarray
+) -> Modalities:
+    """Split the modes of `operator` (modes, channels), which make the `scatter` of the sources' fields diagonal."""
+    products = scatter @ operator.T
+    powers = np.einsum("ij,ji->i", operator, products).clip(0)
+    regression = products / (powers + _EMPTY * powers.max())
+    parts = {name: operator[:, used] @ regression[used] for name, used in masks.items()}
+    return Modalities(masks, parts, patterns, powers)
+
+
+def meg_gain(gain: Gain) -> float:
+    """The factor on the MEG lead field. The skull hardly changes it, so it is 1 unless the MEG has lost its signal."""
+    return float(np.exp(-gain.log)) if gain.log > np.log(_STRONGEST_EEG) else 1.0

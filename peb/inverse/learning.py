@@ -1,0 +1,139 @@
+"""Learn the weights of a model's components, the gain between the modalities, and the patches of a sparse prior."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from peb import reml
+from peb.forward.accuracy import head_error
+from peb.fusion.modalities import meg_gain
+from peb.inverse.terms import Term
+from peb.priors import MSP, Prior, Problem
+from peb.priors.base import HYPERPRIOR
+from peb.priors.dictionary import Patch
+from peb.reml.components import outer
+from peb.reml.estimate import scatter_of
+from peb.reml.gain import Gain, estimate_with_gain
+from peb.reml.search import search
+
+# Several times the finest atlas in common use.
+MAX_COMPONENTS = 2000
+# ReML stops when a step promises fewer nats than this.
+_TOLERANCE = 1e-6
+# The field of a wrong head model looks like diffuse activity. Up to this many times its expected share of the patches'
+# power, the background is put down to that, and gives no current.
+_MODEL_ERROR = 5.0
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    """A model's `steady` terms and their `evidence`. The lead field of `problem` includes the `gain`.
+
+    With a sparse prior, `patches` are the sources found, each with its term in `sparse`. `doubt` is the prior variance
+    that each source and orientation would have if what was put down to model error were current after all.
+    """
+
+    problem: Problem
+    steady: list[Term]
+    evidence: reml.Estimate
+    gain: Gain
+    patches: list[Patch] | None = None
+    sparse: list[Term] = field(default_factory=list)
+    doubt: np.ndarray | float = 0.0
+
+    @property
+    def terms(self) -> list[Term]:
+        """All of them."""
+        return self.steady + self.sparse
+
+    def diluted(self, share: float) -> "Learned":
+        """The same with `share` of every source variance."""
+        steady, sparse = (
+            [term if term.factor is None else replace(term, weight=share * term.weight) for term in terms]
+            for terms in (self.steady, self.sparse)
+        )
+        return replace(self, steady=steady, sparse=sparse, doubt=share * self.doubt)
+
+
+def learn(problem: Problem, noise: Sequence[Term], priors: Sequence[Prior], gain: Gain) -> Learned:
+    """Fit the `noise` terms and the components of the `priors`, of which at most one is sparse."""
+    priors = sorted(priors, key=lambda prior: isinstance(prior, MSP))
+    offered, msp = [component for prior in priors for component in prior.components(problem)], priors[-1]
+    parts, nothing = [part for part in offered if part.factor.shape[1]], reml.Diagonal(np.zeros(len(problem.samples)))
+    if not 0 < len(parts) <= MAX_COMPONENTS:
+        raise ValueError(f"The priors have {len(parts)} components; give from 1 to the limit of {MAX_COMPONENTS}.")
+    empty = [Term(part.name, nothing, part.factor, 0.0, details=part.details) for part in offered if part not in parts]
+    sources = [Term(part.name, part.in_sensors(problem), part.factor, details=part.details) for part in parts]
+    beliefs = [HYPERPRIOR] * len(noise) + [part.hyperprior for part in parts]
+    hyperprior = reml.Hyperprior(*np.transpose([(each.mean, each.variance) for each in beliefs]))
+    components = [term.in_sensors for term in noise], [term.in_sensors for term in sources]
+    count, cost = problem.n_samples, sum(part.cost for part in parts)
+    if not isinstance(msp, MSP):
+        evidence, gain = estimate_with_gain(
+            scatter_of(problem.samples), *components, gain, n_samples=count, hyperprior=hyperprior, tol=_TOLERANCE
+        )
+        return _with_gain(
+            Learned(problem, _weighted([*noise, *sources], evidence) + empty, evidence.charged(cost), gain)
+        )
+    dictionary, error = msp.dictionary(problem), head_error(problem.sources).power
+    choices, evidence, gain = search(
+        problem.samples,
+        *components,
+        dictionary.candidates(),
+        gain,
+        n_samples=count,
+        hyperprior=hyperprior,
+        share=error,
+        most=msp.max_sources,
+    )
+    *terms, background = _weighted([*noise, *sources], evidence)
+    learned = _with_gain(Learned(problem, [*terms, *empty, background], evidence.charged(cost), gain))
+    return _with_patches(learned, list(map(dictionary.patch, choices)))
+
+
+def _weighted(terms: list[Term], evidence: reml.Estimate) -> list[Term]:
+    learned = zip(terms, evidence.weights, evidence.log_std, strict=True)
+    return [replace(term, weight=weight, log_std=log_std) for term, weight, log_std in learned]
+
+
+def _variance_unit(gain: Gain) -> float:
+    """Turns a source variance that ReML learned into one under the corrected lead field."""
+    return (gain.scale * meg_gain(gain)) ** -2
+
+
+def _with_gain(learned: Learned) -> Learned:
+    """Put the gain into the lead field and the sources' terms."""
+    problem, gain = learned.problem, learned.gain
+    if not gain.log:
+        return learned
+    matrix = meg_gain(gain) * gain.matrix
+    fields = problem.gain.reshape(-1, len(matrix)) @ matrix.T.astype(np.float32)
+    steady = [
+        replace(term, in_sensors=term.in_sensors.transform(matrix), weight=_variance_unit(gain) * term.weight)
+        if term.factor is not None and term.weight
+        else term
+        for term in learned.steady
+    ]
+    return replace(learned, problem=replace(problem, gain=fields.reshape(problem.gain.shape)), steady=steady)
+
+
+def _with_patches(learned: Learned, patches: list[Patch]) -> Learned:
+    """Add a term for each patch, strongest first, and part the background into model error and current."""
+    (*terms, background), problem, found = learned.steady, learned.problem, []
+    assert background.factor is not None
+    for choice, shapes in ((patch.choice, patch.shapes) for patch in patches):
+        factor = problem.coherent((shapes * np.sqrt(choice.weights / choice.weights.sum())[:, None]).T)
+        weight = _variance_unit(learned.gain) * choice.weights.sum()
+        found.append(Term("", outer(problem.fields(factor)), factor, weight, choice.log_std(problem.n_samples)))
+    order = np.argsort([-term.power for term in found])
+    most = _MODEL_ERROR * head_error(problem.sources).power * sum(term.power for term in found)
+    error = min(background.weight, most / background.in_sensors.trace())
+    terms += [replace(background, name="model error", factor=None, weight=error)] if found else []
+    return replace(
+        learned,
+        steady=[*terms, replace(background, weight=background.weight - error)],
+        patches=[patches[at] for at in order],
+        sparse=[replace(found[at], name=f"patch {number}") for number, at in enumerate(order, 1)],
+        doubt=error * background.factor.power(2).sum(axis=1),
+    )
