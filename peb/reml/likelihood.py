@@ -20,6 +20,11 @@ _SINGULAR = (
     "The components do not sum to a covariance of full rank. Add a noise component such as "
     "Diagonal(np.ones(size)), or project the data onto the subspace that they occupy."
 )
+# Among more columns than this, their products take most of the time, and most belong to components that are off.
+_MANY_COLUMNS = 300
+# Such a component is dormant if the data give its log weight less precision than this. Beside any hyperprior's that is
+# nothing, and so is what it shares with other components, which is then left at 0.
+_DORMANT = 1e-5
 
 
 class Evaluation(NamedTuple):
@@ -95,7 +100,6 @@ class _General:
         self.matrices = np.reshape([components[i].dense() for i in self.dense.tolist()], (-1, size, size))
         self.columns = np.hstack([np.empty((size, 0)), *factors])
         self.ranks = np.array([factor.shape[1] for factor in factors], int)
-        self.starts = np.cumsum(self.ranks) - self.ranks
 
     def __call__(self, weights: np.ndarray) -> Evaluation:
         covariance = self.floor + np.tensordot(weights[self.dense], self.matrices, 1)
@@ -109,34 +113,44 @@ class _General:
         log_det = np.log(2 * np.pi * np.diag(root) ** 2).sum()
         value = -0.5 * (np.vdot(precision, self.scatter) + self.n_samples * log_det)
         gradient = 0.5 * self._traces(precision @ self.scatter @ precision - self.n_samples * precision)
-        return Evaluation(value, gradient, 0.5 * self.n_samples * self._products(precision))
-
-    def _by_component(self, by_column: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(by_column, self.starts, axis=0)
+        return Evaluation(value, gradient, 0.5 * self.n_samples * self._products(precision, weights))
 
     def _traces(self, matrix: np.ndarray) -> np.ndarray:
         """tr(Q_i M) for every component."""
         traces = np.empty(len(self.diagonal) + len(self.low_rank) + len(self.dense))
         traces[self.diagonal] = self.variances @ np.diag(matrix)
-        traces[self.low_rank] = self._by_component(np.einsum("ij,ij->j", self.columns, matrix @ self.columns))
+        traces[self.low_rank] = _by_component(np.einsum("ij,ij->j", self.columns, matrix @ self.columns), self.ranks)
         traces[self.dense] = np.tensordot(self.matrices, matrix, 2)
         return traces
 
-    def _products(self, precision: np.ndarray) -> np.ndarray:
-        """tr(P Q_i P Q_j) for every pair."""
-        products = np.empty((len(self.diagonal) + len(self.low_rank) + len(self.dense),) * 2)
-        solved = precision @ self.columns
-        mixed = self._by_component((self.variances @ solved**2).T)
-        among_columns = self._by_component(self._by_component((self.columns.T @ solved) ** 2).T)
+    def _products(self, precision: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """tr(P Q_i P Q_j) for every pair, but for those of a dormant component with another."""
+        products = np.zeros((len(weights),) * 2)
+        low_rank, ranks, columns, solved = self.low_rank, self.ranks, self.columns, precision @ self.columns
+        if columns.shape[1] > _MANY_COLUMNS:
+            spans = (slice(end - rank, end) for rank, end in zip(ranks, np.cumsum(ranks), strict=True))
+            products[low_rank, low_rank] = own = np.array(
+                [np.sum((columns[:, at].T @ solved[:, at]) ** 2) for at in spans]
+            )
+            awake = 0.5 * self.n_samples * weights[low_rank] ** 2 * own > _DORMANT
+            kept = np.repeat(awake, ranks)
+            low_rank, ranks = low_rank[awake], ranks[awake]
+            columns, solved = columns.compress(kept, 1), solved.compress(kept, 1)
+        mixed = _by_component((self.variances @ solved**2).T, ranks)
+        among_columns = _by_component(_by_component((columns.T @ solved) ** 2, ranks).T, ranks)
         products[np.ix_(self.diagonal, self.diagonal)] = self.variances @ precision**2 @ self.variances.T
-        products[np.ix_(self.low_rank, self.low_rank)] = among_columns
-        products[np.ix_(self.low_rank, self.diagonal)] = mixed
-        products[np.ix_(self.diagonal, self.low_rank)] = mixed.T
+        products[np.ix_(low_rank, low_rank)] = among_columns
+        products[np.ix_(low_rank, self.diagonal)] = mixed
+        products[np.ix_(self.diagonal, low_rank)] = mixed.T
         halves = precision @ self.matrices
         products[np.ix_(self.dense, self.dense)] = np.tensordot(halves, halves, ((1, 2), (2, 1)))
         for index, matrix, half in zip(self.dense, self.matrices, halves, strict=True):
             with_diagonal = self.variances @ np.einsum("ij,ij->i", half, precision)
-            with_columns = self._by_component(np.einsum("ij,ij->j", solved, matrix @ solved))
+            with_columns = _by_component(np.einsum("ij,ij->j", solved, matrix @ solved), ranks)
             products[index, self.diagonal] = products[self.diagonal, index] = with_diagonal
-            products[index, self.low_rank] = products[self.low_rank, index] = with_columns
+            products[index, low_rank] = products[low_rank, index] = with_columns
         return products
+
+
+def _by_component(by_column: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    return np.add.reduceat(by_column, np.cumsum(ranks) - ranks, axis=0)
