@@ -9,6 +9,9 @@ from peb.reml.gain import Gain
 
 # No error in a skull makes EEG this much stronger than its lead field says. Beyond it, the MEG is what is too weak.
 _STRONGEST_EEG = 6.0
+# A modality holds no response if the share of it that the currents explain is below this fraction of another's, and
+# that is at least the second value. Its silence would count as evidence against every source that it should have seen.
+_SILENT, _EXPLAINED = 0.1, 0.25
 # Modes with less than this share of the strongest one's power hold no field to be split.
 _EMPTY = 1e-9
 
@@ -27,12 +30,15 @@ class Modalities:
         Takes the modes back to the channels, each in units of its type's noise.
     powers : ndarray, shape (modes,)
         Of an average source.
+    excesses : dict
+        The multiple of a modality's noise that was added before whitening.
     """
 
     masks: dict[str, np.ndarray]
     parts: dict[str, np.ndarray]
     patterns: np.ndarray
     powers: np.ndarray
+    excesses: dict[str, float]
 
     def unknown_gain(self) -> Gain:
         """The gain of EEG against MEG, before it is learned; known to be 1 unless there are both."""
@@ -54,7 +60,9 @@ class Modalities:
             rows.append(
                 {
                     "channels": int(used.sum()),
-                    "weight": np.sum(patterns**2) / np.vdot(patterns @ noise, patterns),
+                    "weight": np.sum(patterns**2)
+                    / np.vdot(patterns @ noise, patterns)
+                    / (1 + self.excesses.get(name, 0)),
                     "gain": factor,
                     "gain_std": factor * gain.log_std * ((name == "eeg") == (on_meg == 1)),
                     "variance_explained": 1 - missed,
@@ -66,14 +74,26 @@ class Modalities:
 
 
 def split_modalities(
-    masks: dict[str, np.ndarray], operator: np.ndarray, scatter: np.ndarray, patterns: np.ndarray
+    masks: dict[str, np.ndarray],
+    operator: np.ndarray,
+    scatter: np.ndarray,
+    patterns: np.ndarray,
+    excesses: dict[str, float],
 ) -> Modalities:
     """Split the modes of `operator` (modes, channels), which make the `scatter` of the sources' fields diagonal."""
     products = scatter @ operator.T
     powers = np.einsum("ij,ji->i", operator, products).clip(0)
     regression = products / (powers + _EMPTY * powers.max())
     parts = {name: operator[:, used] @ regression[used] for name, used in masks.items()}
-    return Modalities(masks, parts, patterns, powers)
+    return Modalities(masks, parts, patterns, powers, excesses)
+
+
+def silent_modality(table: pd.DataFrame) -> pd.DataFrame:
+    """The worst row of a `Modalities.table` if it holds only noise, as it stands once left out; otherwise no row."""
+    explained = table["variance_explained"]
+    silent = table[(explained < _SILENT * explained.max()) & (explained.max() > _EXPLAINED)]
+    silent = silent.nsmallest(1, "variance_explained")
+    return silent.assign(weight=0.0, gain=1.0, gain_std=0.0, variance_explained=0.0, precision_share=0.0)
 
 
 def meg_gain(gain: Gain) -> float:

@@ -16,6 +16,7 @@ from peb.forward.accuracy import far_fields
 from peb.forward.gain import is_fixed, lead_field
 from peb.forward.sources import read_sources
 from peb.forward.variations import Variations
+from peb.fusion.modalities import silent_modality
 from peb.inverse.filter import Filter
 from peb.inverse.findings import Findings, summarise
 from peb.inverse.head_search import Head, search_head
@@ -30,11 +31,21 @@ from peb.priors import MSP, Problem
 
 
 def fit_models(inputs: Inputs) -> tuple[Reduction, dict[str, Inversion]]:
-    """Reduce the data once, and fit each of the models."""
+    """Reduce the data once, and fit each of the models. If a modality proves silent, do so again without it."""
     reduction, options = reduce_data(inputs), inputs.options
     problems = {id(forward): pose_problem(reduction, forward, options) for forward in inputs.forwards}
+    fits = {
+        name: fit_model(reduction, problems[id(each.forward)], each, options) for name, each in inputs.models.items()
+    }
+    silent = silent_modality(max(fits.values(), key=lambda fit: fit.free_energy).modalities)
+    if silent.empty:
+        return reduction, fits
+    modality = silent["modality"].item()
+    logger.warning(f"peb: leaving out the {modality} channels, which show almost nothing of the others' response")
+    reduction, fits = fit_models(inputs.without(reduction.modalities.masks[modality]))
     return reduction, {
-        name: fit_model(reduction, problems[id(model.forward)], model, options) for name, model in inputs.models.items()
+        name: replace(fit, modalities=pd.concat([fit.modalities, silent], ignore_index=True))
+        for name, fit in fits.items()
     }
 
 

@@ -109,7 +109,7 @@ def reduce_data(inputs: Inputs) -> Reduction:
     if ongoing:
         (samples, n_samples), dilution = Ongoing.samples(ongoing, runs, operator), 1.0
     else:
-        samples, dilution = response_samples(conditions, nave, whitening, operator, modalities.powers, options)
+        samples, dilution = response_samples(conditions, nave, operator, modalities.powers, options)
         n_samples = samples.shape[1]
     logger.info(f"peb: fitting {n_samples:.0f} independent samples of {len(samples)} spatial modes")
     sensors = Sensors(channels, inputs.info, options.band(inputs.info))
@@ -149,4 +149,4 @@ def _spatial_modes(
     count = count or max(int(np.sum(powers > _WEAKEST_MODE * powers[-1])), min(len(powers), _FEWEST_MODES))
     operator = axes[:, : -count - 1 : -1].T @ whitener
     patterns = whitening.covariance @ operator.T / whitening.scales[:, None]
-    return operator, split_modalities(whitening.modalities, operator, scatter, patterns)
+    return operator, split_modalities(whitening.modalities, operator, scatter, patterns, whitening.excesses)

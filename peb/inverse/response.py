@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import linalg
 
 from peb.forward.bandwidth import cosine_spectrum
 from peb.inverse.options import Options
 from peb.inverse.recording import Condition
-from peb.noise.spatial import Whitening
 from peb.noise.temporal import temporal_modes
 
 # The leading spatial modes, in which a faint response shows first, hold this share of the sources' power.
@@ -18,12 +16,7 @@ _ROUNDING = 1e-13
 
 
 def response_samples(
-    conditions: Sequence[Condition],
-    nave: float,
-    whitening: Whitening,
-    operator: np.ndarray,
-    powers: np.ndarray,
-    options: Options,
+    conditions: Sequence[Condition], nave: float, operator: np.ndarray, powers: np.ndarray, options: Options
 ) -> tuple[np.ndarray, float]:
     """The temporal modes of all conditions, shape (spatial modes, temporal modes), and their dilution.
 
@@ -35,11 +28,9 @@ def response_samples(
     recorded = np.abs(operator).max(axis=0) @ np.abs(np.hstack(scaled)).max(axis=1)
     if max(np.abs(spectrum).max() for spectrum in spectra) <= _ROUNDING * recorded:
         raise ValueError("The referenced data are all zeros in the window; check them, and tmin, tmax and the band.")
-    view, seen = _discounting(whitening, operator, powers)
-    leading, data = 1 + int(np.sum(np.cumsum(seen) < _LEADING_POWER * seen.sum())), np.hstack(reduced)
-    modes = temporal_modes([view @ each for each in spectra], data.shape[1], leading, options.n_modes[1])
-    samples = np.hstack(spectra) @ modes
-    return samples, _dilution(view @ data, view @ samples)
+    leading, data = 1 + int(np.sum(np.cumsum(powers) < _LEADING_POWER * powers.sum())), np.hstack(reduced)
+    samples = np.hstack(spectra) @ temporal_modes(spectra, data.shape[1], leading, options.n_modes[1])
+    return samples, _dilution(data, samples)
 
 
 def band_spectrum(data: np.ndarray, condition: Condition, options: Options) -> np.ndarray:
@@ -53,19 +44,6 @@ def band_spectrum(data: np.ndarray, condition: Condition, options: Options) -> n
             f"The band {low:g} to {high:g} Hz is empty: the window holds 0 to {frequencies[-1]:.3g} Hz; lower fmin."
         )
     return coefficients[:, inside]
-
-
-def _discounting(whitening: Whitening, operator: np.ndarray, powers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The spatial modes whitened and turned again for a faulty modality, and the sources' `powers` in those.
-
-    Otherwise its noise would choose the temporal modes, before ReML had the chance to discount it.
-    """
-    same, excesses = np.eye(len(operator)), whitening.excesses
-    if not excesses:
-        return same, powers
-    noise = same + sum(excess * whitening.block(name, operator) for name, excess in excesses.items())
-    seen, axes = linalg.eigh(np.diag(powers), noise)
-    return axes.T[::-1], seen[::-1]
 
 
 def _dilution(data: np.ndarray, samples: np.ndarray) -> float:

@@ -24,7 +24,8 @@ class Whitening:
     `modalities` holds a mask of the channels of each kind of sensor whose noise can rise by itself. `shared` is
     the part of each whitened direction's noise that lies above the sensors' own: mostly ongoing brain activity. It is
     None where no covariance was measured, and `covariance` only puts the sensor types on one scale. `excesses` names
-    the modalities that are far noisier in the data than the covariance says, each with its rise over the quietest one.
+    the modalities that are far noisier in the data than the covariance says, each with its rise over the quietest one,
+    which `covariance` includes.
     """
 
     whitener: np.ndarray
@@ -72,9 +73,11 @@ def whiten(
     whitener = (axes[:, -found:] / np.sqrt(powers[-found:] + loading)).T @ rows
     shared = np.maximum(1 - np.median(powers[-found:]) / powers[-found:], 0)
     covariance += np.diag(loading * scales**2)
-    return Whitening(
-        whitener, covariance, scales, modalities, shared, _excesses(np.median(squares, axis=1) / scales**2, modalities)
-    )
+    excesses = _excesses(np.median(squares, axis=1) / scales**2, modalities)
+    whitening = Whitening(whitener, covariance, scales, modalities, shared, excesses)
+    # Otherwise a faulty modality would choose the modes, before ReML had the chance to discount it.
+    rises = sum(excess * np.outer(modalities[name], modalities[name]) for name, excess in excesses.items())
+    return whitening.with_covariance(covariance * (1 + rises)) if excesses else whitening
 
 
 def _excesses(powers: np.ndarray, modalities: dict[str, np.ndarray]) -> dict[str, float]:
