@@ -1,0 +1,151 @@
+"""Epochs or a continuous recording as stretches of noise, and the subspace of the channels that they occupy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, TypeAlias
+
+import mne
+import numpy as np
+
+from peb.forward.channels import Channels, common_channels
+from peb.forward.covariance import type_scales
+from peb.forward.spectra import time_mask
+from peb.forward.subspace import Stretch, maxwell_rank, project_out, projection_vectors, signal_subspace
+from peb.noise.folds import Folds, Moments
+
+Recordings: TypeAlias = mne.BaseEpochs | mne.io.BaseRaw | Sequence[mne.BaseEpochs | mne.io.BaseRaw]
+
+# A high-pass filter from this frequency up, in Hz, has removed offsets as well as a baseline would.
+_OFFSET_FREE = 0.5
+# The subspace is found from about this many independent samples for each channel, where there are more.
+_SAMPLES_FOR_RANK = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Noise, in coordinates that are free of units and of every direction that was removed from the data.
+
+    `patterns`, of shape (channels, dimensions), takes the coordinates of `folds` back to `channels`.
+    """
+
+    channels: Channels
+    infos: tuple[mne.Info, ...]
+    folds: Folds
+    patterns: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class _Run:
+    """`data` has shape (epochs, all channels, times) and may be the user's own array. Raw data are one epoch."""
+
+    info: mne.Info
+    data: np.ndarray
+    window: slice
+    offsets: np.ndarray
+    continuous: bool
+
+    def outline(self) -> mne.Evoked:
+        """The extremes of each channel, which show those that are flat or not finite."""
+        return mne.EvokedArray(np.c_[self.data.min(axis=(0, 2)), self.data.max(axis=(0, 2))], self.info, verbose=False)
+
+    def stretches(self, count: int) -> list[tuple[np.ndarray, np.ndarray]]:
+        """What is held out whole, each with its offsets: the epochs, or `count` pieces of continuous data."""
+        if not self.continuous:
+            return list(zip(self.data[..., self.window], self.offsets, strict=True))
+        pieces = np.array_split(self.data[0], min(count, self.data.shape[2]), axis=1)
+        return [(piece, self.offsets[0]) for piece in pieces]
+
+    def spread(self, rows: np.ndarray) -> np.ndarray:
+        """Samples from all over the run, beyond the window too, as a baseline may be too short to show the rank."""
+        total = len(self.data) * self.data.shape[2]
+        wanted = _SAMPLES_FOR_RANK * len(rows) * max(self.info["sfreq"] / (2 * self.info["lowpass"]), 1)
+        epochs, times = np.divmod(np.linspace(0, total - 1, min(int(wanted), total), dtype=int), self.data.shape[2])
+        return (self.data[epochs, :, times] - self.offsets[epochs, :, 0])[:, rows].T
+
+
+def read_samples(recordings: Recordings, tmin: float | None, tmax: float | None, n_folds: int) -> Samples:
+    """The samples from `tmin` to `tmax`, in `n_folds` parts or as many as there are epochs."""
+    entries = list(recordings) if isinstance(recordings, list | tuple) else [recordings]
+    if not entries:
+        raise ValueError("The list of epochs is empty; pass at least one mne.Epochs.")
+    runs = [_read(entry, tmin, tmax) for entry in entries]
+    outlines, infos = [run.outline() for run in runs], tuple(run.info for run in runs)
+    channels = common_channels(outlines, [], [])
+    for outline in outlines:
+        channels.take(outline.data, outline.ch_names, "the data")
+    rows = [channels.rows(info["ch_names"], "the data") for info in infos]
+    parts = _parts(runs, rows, n_folds)
+
+    removed = projection_vectors(channels, [projector for info in infos for projector in info["projs"]])
+    powers = np.sum([np.sum(project_out(removed, part) ** 2, axis=1) for part in parts], axis=0)
+    scales = type_scales(powers / sum(part.shape[1] for part in parts), channels, "The noise window")
+    spread = Stretch(np.hstack([run.spread(used) for run, used in zip(runs, rows, strict=True)]), infos[0])
+    limit = maxwell_rank(infos[0])
+    basis = signal_subspace(channels, scales, [spread], removed, None, {"meg": limit} if limit else {})
+    electric = np.count_nonzero(basis[:, channels.of("eeg")], axis=1) > 0
+    folds = Folds.of((Moments.of(basis @ part) for part in parts), basis * scales, electric)
+    return Samples(channels, infos, folds, project_out(removed, (basis * scales**2).T))
+
+
+def _parts(runs: list[_Run], rows: list[np.ndarray], n_folds: int) -> list[np.ndarray]:
+    """Each part takes neighbouring stretches from every run, so that slow noise is seldom both fitted and held out."""
+    placed = []
+    for run, used in zip(runs, rows, strict=True):
+        stretches = run.stretches(n_folds)
+        placed += [((at + 0.5) / len(stretches), used, *stretch) for at, stretch in enumerate(stretches)]
+    if len(placed) < 2:
+        raise ValueError(
+            "There is 1 epoch, and cross-validation needs 2 or more; pass more, or the continuous mne.io.Raw."
+        )
+    placed.sort(key=lambda entry: entry[0])
+    return [
+        np.hstack([values[used] - offsets[used] for _, used, values, offsets in placed[part[0] : part[-1] + 1]])
+        for part in np.array_split(np.arange(len(placed)), min(n_folds, len(placed)))
+    ]
+
+
+def _read(recording: Any, tmin: float | None, tmax: float | None) -> _Run:
+    if not isinstance(recording, mne.BaseEpochs | mne.io.BaseRaw):
+        raise TypeError(
+            f"The data are a {type(recording).__name__}; a covariance is estimated from single trials, so pass "
+            "mne.Epochs, mne.io.Raw or a list of them."
+        )
+    info, times = recording.info, recording.times
+    if isinstance(recording, mne.io.BaseRaw):
+        window = _window(times, info["sfreq"], tmin, None if tmax == 0 else tmax)
+        data = recording.get_data(start=window.start, stop=window.stop, reject_by_annotation="omit")[None]
+        if data.shape[2] < 2:
+            raise ValueError("The window has no samples outside BAD annotations; choose another, or remove them.")
+        return _Run(info, data, slice(None), _mean(data, (0, 2)), continuous=True)
+
+    before = times < -0.5 / info["sfreq"]
+    if tmax == 0 and not before.any():
+        raise ValueError(
+            f"The epochs start at {times[0]:g} s and have no samples before 0; cut them with a baseline, or set tmin "
+            "and tmax to a stretch of noise (tmax=None takes all)."
+        )
+    window = _window(times, info["sfreq"], tmin, tmax)
+    # Reading epochs from disk drops the bad ones in place.
+    data = (recording if recording.preload else recording.copy()).get_data(copy=False, verbose="error")
+    if not len(data):
+        raise ValueError("All epochs were dropped; see epochs.drop_log, and relax the rejection limits.")
+    if recording.baseline is not None or info["highpass"] >= _OFFSET_FREE:
+        offsets = np.zeros((1, 1, 1))
+    else:
+        offsets = _mean(data[..., : before.sum()], (2,)) if before.sum() > 1 else _mean(data, (0, 2))
+    return _Run(info, data, window, np.broadcast_to(offsets, (*data.shape[:2], 1)), continuous=False)
+
+
+def _mean(data: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
+    # A bad channel may hold anything.
+    with np.errstate(invalid="ignore"):
+        return np.nan_to_num(data.mean(axis=axes, keepdims=True), posinf=0, neginf=0)
+
+
+def _window(times: np.ndarray, sfreq: float, tmin: float | None, tmax: float | None) -> slice:
+    for name, value in (("tmin", tmin), ("tmax", tmax)):
+        if value is not None and not (isinstance(value, Real) and np.isfinite(float(value))):
+            raise ValueError(f"{name} is {value!r}; pass a number in seconds, or None.")
+    inside = np.flatnonzero(time_mask(times, sfreq, tmin, tmax, "The noise window"))
+    return slice(int(inside[0]), int(inside[-1]) + 1)
