@@ -2,5 +2,6 @@
 
 from peb.report.figures import plot_comparison, plot_inversion
 from peb.report.page import write_report
+from peb.report.whitening import plot_whitening
 
-__all__ = ["plot_comparison", "plot_inversion", "write_report"]
+__all__ = ["plot_comparison", "plot_inversion", "plot_whitening", "write_report"]
