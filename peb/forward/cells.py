@@ -62,15 +62,15 @@ def read_cortex(forward: mne.Forward, sources: Sources) -> Cortex:
 
 
 def voxel_owners(
-    image: Volume, voxels: np.ndarray, to_image: np.ndarray, cortex: Cortex, sources: Sources, mask: Volume | None
+    image: Volume, voxels: np.ndarray, cortex: Cortex, sources: Sources, mask: Volume | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs of a source and a row of `voxels` that reaches into its cell. `to_image` takes the MRI frame to `image`'s.
+    """Pairs of a source and a row of `voxels` that reaches into its cell. The images are in the MRI frame.
 
     A voxel goes to the vertex or deep source nearest its centre. Where voxels are the coarser, that would leave
     gaps, so it also goes to those that lie within it. With a `mask`, only grey matter counts.
     """
     deep = np.flatnonzero(~sources.on_surface)
-    vertices, grid = apply_affine(to_image, cortex.points), apply_affine(to_image, 1e3 * sources.positions[deep])
+    vertices, grid = cortex.points, 1e3 * sources.positions[deep]
     anchors, holders = np.r_[vertices, grid], np.r_[cortex.owners, deep]
     probes, reach = apply_affine(image.affine, voxels), _THICKNESS + image.radius
     if mask is None:

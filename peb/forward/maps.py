@@ -38,6 +38,10 @@ class Volume:
         """Half of a voxel's diagonal, in mm."""
         return float(np.linalg.norm(self.affine[:3, :3]) / 2)
 
+    def before(self, transform: np.ndarray) -> "Volume":
+        """The same in the frame that `transform` takes to this one's."""
+        return Volume(self.values, np.linalg.solve(transform, self.affine))
+
     def coordinates(self, points: np.ndarray) -> np.ndarray:
         """`points` in mm as fractional indices."""
         return apply_affine(np.linalg.inv(self.affine), points)

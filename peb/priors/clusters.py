@@ -48,10 +48,10 @@ class Cluster:
 def in_volume(
     image: Volume, passed: np.ndarray, to_image: np.ndarray, cortex: Cortex, sources: Sources, mask: Volume | None
 ) -> Excursion:
-    """The voxels that `passed`, a mask of the image's shape."""
+    """The voxels that `passed`, a mask of the image's shape. `to_image` takes the MRI frame to the image's."""
     voxels, values = np.argwhere(passed), image.values[passed]
     pieces = mesh.connected_clusters(mesh.voxel_graph(voxels), np.sign(values))
-    pairs = voxel_owners(image, voxels, to_image, cortex, sources, mask)
+    pairs = voxel_owners(image.before(to_image), voxels, cortex, sources, mask and mask.before(to_image))
     return Excursion(values, apply_affine(image.affine, voxels), pieces, *pairs)
 
 

@@ -22,7 +22,7 @@ class Hints:
     """Raises the prior probability of each patch centre by the variance that the `parts` give it."""
 
     def __init__(self, parts: Sequence[SourceComponent], problem: Problem) -> None:
-        self.parts, self.n_samples = parts, problem.samples.shape[1]
+        self.parts, self.n_samples = parts, problem.n_samples
         count, orientations = problem.spread.shape
         self.variances = [part.factor[::orientations].power(2).sum(axis=1) for part in parts]
         self.total = sum(self.variances, np.zeros(count))
