@@ -7,10 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from peb import forward, fusion, mesh, noise, priors, reml, simulate
+    from peb import forward, fusion, mesh, noise, priors, reml, report, simulate
     from peb.inverse import Comparison, Inversion, Model, compare, invert, read_inversion
 
-_MODULES = ("forward", "fusion", "mesh", "noise", "priors", "reml", "simulate")
+_MODULES = ("forward", "fusion", "mesh", "noise", "priors", "reml", "report", "simulate")
 __all__ = [
     "Comparison",
     "Inversion",
@@ -24,6 +24,7 @@ __all__ = [
     "priors",
     "read_inversion",
     "reml",
+    "report",
     "simulate",
 ]
 

@@ -104,6 +104,14 @@ def recording(
     return evoked, mne.Covariance(covariance, info.ch_names, [], [], _COVARIANCE_SAMPLES)
 
 
+def continuous(
+    forward: mne.Forward, info: mne.Info, stc: mne.SourceEstimate, *, random_state: RandomState = None
+) -> mne.io.RawArray:
+    """`stc` as one unaveraged recording, with the brain and sensor noise of a single trial. Cut it to get epochs."""
+    evoked = recording(forward, info, stc, nave=1, random_state=random_state)[0]
+    return mne.io.RawArray(evoked.data, evoked.info)
+
+
 def _pink(rng: np.random.Generator, shape: tuple[int, int], sfreq: float) -> np.ndarray:
     length = fft.next_fast_len(shape[1] + int(sfreq))
     gain = np.maximum(fft.rfftfreq(length, 1 / sfreq), _KNEE) ** -0.5

@@ -3,11 +3,15 @@
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from typing import Any
 
+from peb.cli.options import add_command, add_data_options
+
 _EXAMPLES = """examples:
   peb demo
   peb invert a-ave.fif --forward a-fwd.fif --cov a-cov.fif --report a.html
   peb invert eeg-ave.fif --condition tone --tmin 0.05 --tmax 0.2
   peb compare a-ave.fif --forward a-fwd.fif --cov a-cov.fif --models iid iid+coh msp
+  peb compare a-epo.fif --forward a-fwd.fif --empty-room room_raw.fif --fmri spmT_0001.nii
+  peb invert run1-ave.fif run2-ave.fif --forward run1-fwd.fif --forward run2-fwd.fif
 """
 
 
@@ -17,19 +21,22 @@ def make_parser() -> ArgumentParser:
     parser = ArgumentParser("peb", None, description, _EXAMPLES, formatter_class=RawDescriptionHelpFormatter)
     commands = parser.add_subparsers(dest="command", required=True)
 
-    invert = _command(commands, "invert", "estimate the sources of an evoked response")
+    invert = add_command(commands, "invert", "estimate the sources of an evoked response")
     _add_inputs(invert)
-    invert.add_argument("--priors", nargs="+", default=["msp"], help="any of msp (the default), iid, coh and ebb")
+    invert.add_argument("--priors", nargs="+", help="any of msp (the default for a response), iid, coh and ebb")
     _add_outputs(invert, "the result file (default: DATA's name with -peb.h5, in the current folder)")
 
-    compare = _command(commands, "compare", "rank priors by free energy")
+    compare = add_command(commands, "compare", "rank priors by free energy")
     _add_inputs(compare)
-    models = ["msp", "iid", "coh", "ebb"]
-    compare.add_argument("--models", nargs="+", default=models, help="priors, or sums like iid+coh (default: all four)")
+    compare.add_argument(
+        "--models",
+        nargs="+",
+        help="priors, or sums like iid+fmri+empty-room (default: the four priors, or what each further component adds)",
+    )
     compare.add_argument("--held-out", action="store_true", help="also give the error in predicting held-out sensors")
     _add_outputs(compare, "save the best model's result")
 
-    demo = _command(commands, "demo", "simulate MEG and EEG on the template head, and compare the priors")
+    demo = add_command(commands, "demo", "simulate MEG and EEG on the template head, and compare the priors")
     demo.add_argument("--seed", type=int, default=0, help="of the simulated noise (default: 0)")
     demo.add_argument(
         "--report", metavar="FILE", help="the HTML report (default: peb-demo.html, or the next free name)"
@@ -37,32 +44,57 @@ def make_parser() -> ArgumentParser:
     return parser
 
 
-def _command(commands: Any, name: str, summary: str) -> ArgumentParser:
-    parser = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
-    parser.add_argument("--overwrite", action="store_true", help="replace output files that exist")
-    parser.add_argument("-v", "--verbose", action="store_true", help="show the log, and the traceback of an error")
-    return parser
-
-
 def _add_inputs(parser: ArgumentParser) -> None:
-    parser.add_argument("data", metavar="DATA", help="evoked responses (*-ave.fif), or epochs (*-epo.fif) to average")
-    parser.add_argument("--forward", "--fwd", metavar="FILE", help="a forward model (default: the template head)")
-    parser.add_argument("--cov", "--noise-cov", metavar="FILE", help="a noise covariance (default: white noise)")
-    parser.add_argument("--condition", action="append", metavar="NAME", help="fit this condition; repeat for more")
-    parser.add_argument("--channels", choices=["meg", "eeg", "mag", "grad"], help="use only these sensors")
-    parser.add_argument("--bads", nargs="+", default=[], metavar="NAME", help="further channels to leave out")
-    for name, meaning in (("tmin", "start"), ("tmax", "end")):
-        parser.add_argument(f"--{name}", type=float, metavar="S", help=f"the {meaning} of the window, in seconds")
-    for name, meaning in (("fmin", "lower"), ("fmax", "upper")):
-        parser.add_argument(f"--{name}", type=float, metavar="HZ", help=f"the {meaning} edge of the band")
-    parser.add_argument("--orientation", choices=["fixed", "loose", "free"], help="of the currents (default: loose)")
+    parser.add_argument(
+        "data",
+        nargs="+",
+        metavar="DATA",
+        help="evoked responses (*-ave.fif), epochs (*-epo.fif) or raw data; several files are runs",
+    )
+    parser.add_argument(
+        "--forward",
+        "--fwd",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a forward model; repeat for each run (default: the template head)",
+    )
     parser.add_argument(
         "--fit-head", choices=["coregistration", "skull", "both"], help="estimate these by free energy (slow)"
     )
+    add_data_options(parser)
+    _add_noise(parser.add_argument_group("noise", "Each FILE is a covariance (*-cov.fif), epochs or raw data."))
+    _add_fmri(parser.add_argument_group("fMRI priors"))
+
+
+def _add_noise(group: Any) -> None:
+    group.add_argument(
+        "--cov", "--noise-cov", metavar="FILE", help="what whitens (default: the baseline of epochs, else white noise)"
+    )
+    group.add_argument("--cov-method", nargs="+", metavar="NAME", help="estimators to choose among (default: all five)")
+    group.add_argument("--empty-room", metavar="FILE", help="add a component for the empty room")
+    group.add_argument("--baseline-noise", metavar="FILE", help="add a component for the time before 0 s")
+    group.add_argument("--noise", action="append", default=[], metavar="FILE", help="add a component of your own")
+    group.add_argument("--white-noise", action="store_true", help="add white noise on each type of sensor")
+
+
+def _add_fmri(group: Any) -> None:
+    group.add_argument("--fmri", action="append", metavar="MAP", help="a NIfTI map; or twice, left and right overlays")
+    group.add_argument("--fmri-threshold", type=float, metavar="HEIGHT", help="(default: 3.1)")
+    group.add_argument("--fmri-extent", type=int, metavar="N", help="the fewest voxels or vertices of a cluster")
+    group.add_argument("--fmri-sign", choices=["positive", "negative", "both"], help="(default: positive)")
+    group.add_argument("--fmri-space", choices=["mni", "subject"], help="(default: mni)")
+    group.add_argument("--fmri-mask", metavar="FILE", help="grey matter, through which voxels reach the cortex")
+    group.add_argument("--fmri-global", action="store_true", help="one component for all clusters")
+    group.add_argument("--fmri-graded", action="store_true", help="weigh sources by the statistic")
+    group.add_argument("--fmri-coherent", action="store_true", help="let each cluster's sources move together")
+    group.add_argument("--subjects-dir", metavar="DIR", help="FreeSurfer's (default: MNE's SUBJECTS_DIR)")
+    group.add_argument("--mri-to-mni", metavar="FILE", help="a 4 x 4 matrix in mm, as text")
 
 
 def _add_outputs(parser: ArgumentParser, out: str) -> None:
     parser.add_argument("-o", "--out", metavar="FILE", help=out)
     parser.add_argument("--report", metavar="FILE", help="write an HTML report")
     parser.add_argument("--nifti", metavar="FILE", help="write one condition's currents in a volume as NIfTI")
+    parser.add_argument("--whitening", metavar="FILE", help="draw the whitened response, as PNG, PDF or SVG")
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")

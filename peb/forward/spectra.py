@@ -1,6 +1,6 @@
 """Epochs and continuous recordings in pieces, as cosine transforms, so that no copy of the whole is ever made."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
@@ -14,6 +14,8 @@ Band: TypeAlias = tuple[float, float]
 Window: TypeAlias = tuple[float | None, float | None]
 Ongoing: TypeAlias = mne.BaseEpochs | mne.io.BaseRaw
 
+# A high-pass filter from this frequency up, in Hz, has removed offsets as well as a baseline would.
+OFFSET_FREE = 0.5
 # Continuous data are cut into pieces of about this many seconds, which resolves 0.1 Hz.
 _PIECE = 5.0
 # Epochs are read this many numbers at a time.
@@ -40,12 +42,15 @@ class Spectrum(NamedTuple):
         return slice(max(start, 1), stop)
 
 
-def pieces(recording: Ongoing, channels: Channels, window: Window = (None, None)) -> Iterator[np.ndarray]:
+def pieces(recording: Ongoing | mne.Evoked, channels: Channels, window: Window = (None, None)) -> Iterator[np.ndarray]:
     """The data within `window`, in arrays of shape (pieces, channels, times). Spans annotated as bad are left out."""
     rows = channels.rows(recording.ch_names, "the recording")
     inside = np.flatnonzero(time_mask(recording.times, recording.info["sfreq"], *window, "The window"))
     start, stop = inside[0], inside[-1] + 1
-    if isinstance(recording, mne.BaseEpochs):
+    batches: Iterable[np.ndarray]
+    if isinstance(recording, mne.Evoked):
+        batches = [recording.data[None, rows, start:stop]]
+    elif isinstance(recording, mne.BaseEpochs):
         # Reading epochs from disk drops the bad ones, in place.
         epochs = recording if recording.preload else recording.copy().drop_bad(verbose="error")
         if not len(epochs):

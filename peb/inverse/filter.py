@@ -45,8 +45,22 @@ class Filter:
 
     def currents(self, data: np.ndarray) -> np.ndarray:
         """For `data` (channels, times): the current along the normal on a surface, and its magnitude in a volume."""
-        reduced, active = self.operator @ data, self.noise_variance > 0
-        currents = np.zeros((len(active), data.shape[1]))
+        return self.of_modes(self.operator @ data)
+
+    def operator_of(self, run: int) -> np.ndarray:
+        """`operator` for data of this run that have yet to be aligned."""
+        return self.operator @ self.runs.maps[run] if len(self.runs.maps) else self.operator
+
+    def reported_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of `weights` whose squares sum to that of `currents`, shape (rows, modes), and their sources."""
+        used = np.ones(self.weights.shape[:2], bool)
+        used[self.space.on_surface, 1:] = False
+        return self.weights[used].astype(float), np.nonzero(used)[0]
+
+    def of_modes(self, reduced: np.ndarray) -> np.ndarray:
+        """`currents` for data that have been through `operator`."""
+        active = self.noise_variance > 0
+        currents = np.zeros((len(active), reduced.shape[1]))
         currents[active] = self.weights[active, 0] @ reduced
         if self.weights.shape[1] > 1:
             deep = active & ~self.space.on_surface

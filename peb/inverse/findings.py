@@ -43,20 +43,23 @@ class Findings:
     def table(
         self, spatial: Filter, conditions: Sequence[Condition], tmin: float | None, tmax: float | None
     ) -> pd.DataFrame:
-        """A row for each source, with its peak within the window of any of the conditions."""
-        windows = [(each, each.window(tmin, tmax)) for each in conditions]
-        reduced = spatial.operator @ np.hstack([each.data[:, window] for each, window in windows])
-        sizes = np.linalg.norm(self.moments.reshape(-1, 3, len(reduced)) @ reduced, axis=1)
-        peaks, centres = sizes.argmax(axis=1), self.centres.astype(int)
+        """A row for each source, with its peak within the window of any of the conditions, if there are any."""
+        centres = self.centres.astype(int)
         columns = {
             "source": centres,
             "probability": self.probabilities,
             "radius_95_mm": self.radii_mm,
             "extent_mm": self.extents_mm,
-            "peak_nam": 1e9 * sizes.max(axis=1),
-            "peak_time": np.concatenate([each.times[window] for each, window in windows])[peaks],
-            "peak_condition": np.concatenate([[each.name] * window.sum() for each, window in windows])[peaks],
         }
+        if windows := [(each, each.window(tmin, tmax)) for each in conditions]:
+            reduced = spatial.operator @ np.hstack([each.data[:, window] for each, window in windows])
+            sizes = np.linalg.norm(self.moments.reshape(-1, 3, len(reduced)) @ reduced, axis=1)
+            peaks = sizes.argmax(axis=1)
+            columns |= {
+                "peak_nam": 1e9 * sizes.max(axis=1),
+                "peak_time": np.concatenate([each.times[window] for each, window in windows])[peaks],
+                "peak_condition": np.concatenate([[each.name] * window.sum() for each, window in windows])[peaks],
+            }
         places = dict(zip(("x_mm", "y_mm", "z_mm"), 1e3 * spatial.space.positions[centres].T, strict=True))
         return pd.DataFrame(columns | places)
 

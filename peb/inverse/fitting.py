@@ -15,7 +15,7 @@ from peb import reml
 from peb.forward.accuracy import far_fields
 from peb.forward.gain import is_fixed, lead_field
 from peb.forward.sources import read_sources
-from peb.forward.variations import Variations
+from peb.forward.variations import SKULL, Variations
 from peb.fusion.modalities import silent_modality
 from peb.inverse.filter import Filter
 from peb.inverse.findings import Findings, summarise
@@ -28,6 +28,7 @@ from peb.inverse.reduction import Reduction, reduce_data
 from peb.inverse.result import Inversion
 from peb.inverse.terms import Term, noise_terms, total, weight_table
 from peb.priors import MSP, Problem
+from peb.reml.gain import Gain
 
 
 def fit_models(inputs: Inputs) -> tuple[Reduction, dict[str, Inversion]]:
@@ -75,7 +76,9 @@ def fit_model(reduction: Reduction, problem: Problem, model: Model, options: Opt
         and (far := far_fields(problem.forward, reduction.channels)).any()
     ):
         noise.append(Term("far field", reml.LowRank(reduction.operator @ far)))
-    fit = partial(learn, noise=noise, priors=priors, gain=reduction.modalities.unknown_gain())
+    # The skull is what makes the gain wrong, and the two could not be told apart.
+    gain = Gain() if SKULL.keys() & model.head_parameters(reduction.channels) else reduction.modalities.unknown_gain()
+    fit = partial(learn, noise=noise, priors=priors, gain=gain)
     problem, head = _fit_head(reduction, problem, model, fit)
     learned = fit(problem)
     if not learned.evidence.converged:

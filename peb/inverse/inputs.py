@@ -14,6 +14,7 @@ from peb.fusion import central_run
 from peb.inverse.model import Model
 from peb.inverse.options import Options
 from peb.inverse.recording import Recording
+from peb.noise import select_covariance
 
 Data: TypeAlias = Recording | Sequence[Recording]
 Forwards: TypeAlias = mne.Forward | Sequence[mne.Forward]
@@ -79,10 +80,9 @@ def gather(
     runs = tuple(first) if len(first) > 1 else ()
     evokeds = list(map(_evoked, recordings))
     entries = tuple(map(Entry, _names(evokeds, bool(runs)), recordings, evokeds))
-    options = replace(options, activity=_activity(recordings, options))
-    if noise_cov is None and all(isinstance(each, mne.BaseEpochs) and _has_baseline(each) for each in recordings):
-        from peb.noise import select_covariance
-
+    options = replace(options, activity=activity_of(recordings, options))
+    logger.info(f"peb: fitting the priors to the {options.activity} activity")
+    if noise_cov is None and give_covariance(recordings):
         noise_cov = select_covariance(recordings)
     forwards = list({id(each): each for head in heads.values() for each in head}.values())
     channels = _known(common_channels(evokeds, forwards, [] if noise_cov is None else [noise_cov]), models)
@@ -140,22 +140,25 @@ def _names(evokeds: Sequence[mne.Evoked], runs: bool) -> list[str]:
     return names
 
 
-def _has_baseline(epochs: mne.BaseEpochs) -> bool:
-    return bool(np.sum(epochs.times < 0) > 1)
+def give_covariance(recordings: Sequence[Recording]) -> bool:
+    """Whether a noise covariance can be estimated from the samples before 0 s."""
+    return _have_baselines(recordings) and sum(len(each.events) for each in recordings) > 1
 
 
-def _activity(recordings: Sequence[Recording], options: Options) -> str:
+def _have_baselines(recordings: Sequence[Recording]) -> bool:
+    return all(isinstance(each, mne.BaseEpochs) and np.sum(each.times < 0) > 1 for each in recordings)
+
+
+def activity_of(recordings: Sequence[Recording], options: Options) -> str:
     """What the priors are fitted to; see `peb.invert`."""
     averaged, continuous = (any(isinstance(each, kind) for each in recordings) for kind in (mne.Evoked, mne.io.BaseRaw))
     banded = options.fmin is not None or options.fmax is not None
-    ongoing = continuous or (not averaged and (banded or not all(map(_has_baseline, recordings))))
+    ongoing = continuous or (not averaged and (banded or not _have_baselines(recordings)))
     activity = options.activity or ("total" if ongoing else "evoked")
     if averaged and activity != "evoked":
         raise ValueError(f"An Evoked holds no {activity} activity; pass Epochs or Raw alone, or activity='evoked'.")
     if continuous and activity != "total":
         raise ValueError(f"Raw data hold no {activity} activity; cut epochs, or pass activity='total'.")
-    if not averaged:
-        logger.info(f"peb: fitting the priors to the {activity} activity")
     return activity
 
 

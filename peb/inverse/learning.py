@@ -60,7 +60,10 @@ def learn(problem: Problem, noise: Sequence[Term], priors: Sequence[Prior], gain
     """Fit the `noise` terms and the components of the `priors`, of which at most one is sparse."""
     priors = sorted(priors, key=lambda prior: isinstance(prior, MSP))
     offered, msp = [component for prior in priors for component in prior.components(problem)], priors[-1]
-    parts, nothing = [part for part in offered if part.factor.shape[1]], reml.Diagonal(np.zeros(len(problem.samples)))
+    parts, nothing = (
+        [part for part in offered if part.factor.shape[1] or not part.details],
+        reml.Diagonal(np.zeros(len(problem.samples))),
+    )
     if not 0 < len(parts) <= MAX_COMPONENTS:
         raise ValueError(f"The priors have {len(parts)} components; give from 1 to the limit of {MAX_COMPONENTS}.")
     empty = [Term(part.name, nothing, part.factor, 0.0, details=part.details) for part in offered if part not in parts]

@@ -12,8 +12,6 @@ from peb.priors import COH, EBB, IID, MSP, Labels, NoiseCovariance, NoisePrior, 
 from peb.priors.user import AnyLabel
 
 NAMED_PRIORS: dict[str, Prior] = {"msp": MSP(), "iid": IID(), "coh": COH(), "ebb": EBB()}
-# The default for induced and resting activity, which is not sparse. docs/benchmarks.md has the measurement.
-ONGOING_PRIORS = "ebb"
 
 _HEAD_PARAMETERS = {False: {}, True: COREGISTRATION | SKULL, "coregistration": COREGISTRATION, "skull": SKULL}
 
@@ -44,16 +42,13 @@ class Model:
         if sum(isinstance(prior, MSP) for prior in self.source_priors()) > 1:
             raise ValueError("priors holds two sparse priors; give one MSP all the widths that you want.")
         if strangers := [each for each in self.noise_priors() if not isinstance(each, NoisePrior)]:
-            raise TypeError(
-                f"noise holds a {type(strangers[0]).__name__}; pass objects like peb.priors.EmptyRoom(raw)."
-            )
+            raise TypeError(f"noise holds a {type(strangers[0]).__name__}; pass objects like peb.priors.WhiteNoise().")
         if self.fit_head not in list(_HEAD_PARAMETERS):
             raise ValueError(f"fit_head is {self.fit_head!r}; choose from {list(_HEAD_PARAMETERS)}.")
 
     def settled(self, forward: mne.Forward, activity: str | None) -> "Model":
         """The same on one `forward` model, and with the default priors for the `activity` if it names none."""
-        default = "msp" if activity == "evoked" else ONGOING_PRIORS
-        return replace(self, forward=forward, priors=default if self.priors is None else self.priors)
+        return replace(self, forward=forward, priors=default_priors(activity) if self.priors is None else self.priors)
 
     def source_priors(self) -> list[Prior]:
         """`priors` as objects, each once."""
@@ -79,6 +74,11 @@ class Model:
             "noise": [repr(prior) for prior in self.noise_priors()],
             "fit_head": self.fit_head,
         }
+
+
+def default_priors(activity: str | None) -> str:
+    """Induced and resting activity are not sparse; docs/benchmarks.md has the measurement."""
+    return "msp" if activity == "evoked" else "ebb"
 
 
 def _listed(value: Any) -> list[Any]:

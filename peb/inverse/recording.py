@@ -7,13 +7,10 @@ import mne
 import numpy as np
 from mne.utils import logger
 
-from peb.forward.spectra import Window, time_mask
+from peb.forward.spectra import OFFSET_FREE, Window, time_mask
 
 Baseline = Literal["auto"] | tuple[float | None, float | None] | None
 Recording: TypeAlias = mne.Evoked | mne.BaseEpochs | mne.io.BaseRaw
-
-# A high-pass filter from this frequency up, in Hz, has removed offsets as well as a baseline would.
-_OFFSET_FREE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +56,7 @@ def remove_baseline(data: np.ndarray, recording: Recording, baseline: Baseline) 
     if baseline is None:
         return data
     if baseline == "auto":
-        corrected = getattr(recording, "baseline", None) is not None or recording.info["highpass"] >= _OFFSET_FREE
+        corrected = getattr(recording, "baseline", None) is not None or recording.info["highpass"] >= OFFSET_FREE
         before = times < -0.5 / recording.info["sfreq"]
         if corrected or not before.any() or before.all():
             return data

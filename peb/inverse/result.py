@@ -1,5 +1,6 @@
 """The result of an inversion."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -8,12 +9,16 @@ import mne
 import numpy as np
 import pandas as pd
 
+from peb.forward.spectra import Band, Window
 from peb.forward.volume import volume_image
 from peb.inverse import storage
+from peb.inverse.applying import label_courses, source_courses
 from peb.inverse.files import FilePath, atomic
 from peb.inverse.filter import Filter
 from peb.inverse.findings import Findings
-from peb.inverse.recording import Condition, Recording, remove_baseline
+from peb.inverse.power import BANDS, Power, source_power
+from peb.inverse.recording import Condition, Recording
+from peb.priors.user import AnyLabel
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -126,24 +131,53 @@ class Inversion:
         """
         return self.findings.table(self.filter, self.conditions, self.settings["tmin"], self.settings["tmax"])
 
-    def apply(self, other: Recording, *, run: int | None = None) -> mne.SourceEstimate | list[mne.SourceEstimate]:
-        """Put Evoked, Epochs or Raw data through the same baseline rule and filter. Epochs give an estimate each.
+    def apply(
+        self, other: Recording, *, labels: AnyLabel | Sequence[AnyLabel] | None = None, run: int | None = None
+    ) -> mne.SourceEstimate | Sequence[mne.SourceEstimate] | np.ndarray:
+        """Put Evoked, Epochs or Raw data through the same baseline rule and filter.
 
-        After a fit to several runs, the sensor positions choose the lead field, or else `run` names it by its number.
+        Parameters
+        ----------
+        labels : mne.Label or a sequence of them, optional
+            Give only each label's mean current, with one sign for each source that the normals decide.
+        run : int, optional
+            After a fit to several runs, whose lead field the data have. By default the sensor positions tell.
+
+        Returns
+        -------
+        A source estimate, or a sequence of one for each epoch; past 0.5 GB, each is made only when it is asked for.
+        With `labels`, an array in A m of shape (labels, times) or (epochs, labels, times).
         """
-        if not isinstance(other, Recording):
-            raise TypeError(f"Cannot apply a filter to a {type(other).__name__}; pass Evoked, Epochs or Raw data.")
-        run = self.filter.run_of(other.info, run)
-        data = self.filter.channels.take(other.get_data(picks="all"), other.ch_names, "the data")
-        if not isinstance(other, mne.io.BaseRaw):
-            data = remove_baseline(data, other, self.settings["baseline"])
-        timing = other.times[0], 1 / other.info["sfreq"]
-        trials = data if data.ndim == 3 else [data]
-        estimates = [
-            self.filter.space.estimate(self.filter.currents(self.filter.runs.aligned(trial, run)), *timing)
-            for trial in trials
-        ]
-        return estimates if data.ndim == 3 else estimates[0]
+        arguments = self.filter, other, self._run_of(other, run), self.settings["baseline"]
+        return source_courses(*arguments) if labels is None else label_courses(*arguments, labels)
+
+    def power(
+        self,
+        data: Recording,
+        bands: Mapping[str, Band] = BANDS,
+        *,
+        labels: AnyLabel | Sequence[AnyLabel] | None = None,
+        windows: Mapping[str, Window] | None = None,
+        per_trial: bool = False,
+        run: int | None = None,
+    ) -> Power:
+        """The evoked, induced and total power of the currents in Epochs, Raw or Evoked data, in (A m)².
+
+        Parameters
+        ----------
+        bands : dict
+            By name, the lower and upper edge in Hz. By default delta to gamma.
+        labels : mne.Label or a sequence of them, optional
+            Average the power of each label's sources.
+        windows : dict, optional
+            By name, the start and end in seconds. By default all of the data, except spans annotated as bad.
+        per_trial : bool
+            Also keep each epoch's total power.
+        run : int, optional
+            As for `apply`.
+        """
+        windows = {"all": (None, None)} if windows is None else windows
+        return source_power(self.filter, data, self._run_of(data, run), bands, windows, labels, per_trial)
 
     def save(self, path: FilePath, *, overwrite: bool = False) -> None:
         """Write the whole result to an HDF5 file, by custom named ``*-peb.h5``. See `peb.read_inversion`."""
@@ -179,6 +213,11 @@ class Inversion:
                 f"fit[{self.conditions[0].name!r}].stc."
             )
         return self.conditions[0]
+
+    def _run_of(self, other: Recording, run: int | None) -> int:
+        if not isinstance(other, Recording):
+            raise TypeError(f"Cannot apply a filter to a {type(other).__name__}; pass Evoked, Epochs or Raw data.")
+        return self.filter.run_of(other.info, run)
 
     def _estimate(self, data: np.ndarray, condition: Condition) -> mne.SourceEstimate:
         return self.filter.space.estimate(data, condition.tmin, 1 / condition.sfreq)

@@ -10,14 +10,12 @@ import numpy as np
 
 from peb.forward.channels import Channels, common_channels
 from peb.forward.covariance import type_scales
-from peb.forward.spectra import time_mask
+from peb.forward.spectra import OFFSET_FREE, time_mask
 from peb.forward.subspace import Stretch, maxwell_rank, project_out, projection_vectors, signal_subspace
 from peb.noise.folds import Folds, Moments
 
 Recordings: TypeAlias = mne.BaseEpochs | mne.io.BaseRaw | Sequence[mne.BaseEpochs | mne.io.BaseRaw]
 
-# A high-pass filter from this frequency up, in Hz, has removed offsets as well as a baseline would.
-_OFFSET_FREE = 0.5
 # The subspace is found from about this many independent samples for each channel, where there are more.
 _SAMPLES_FOR_RANK = 3
 
@@ -130,7 +128,7 @@ def _read(recording: Any, tmin: float | None, tmax: float | None) -> _Run:
     data = (recording if recording.preload else recording.copy()).get_data(copy=False, verbose="error")
     if not len(data):
         raise ValueError("All epochs were dropped; see epochs.drop_log, and relax the rejection limits.")
-    if recording.baseline is not None or info["highpass"] >= _OFFSET_FREE:
+    if recording.baseline is not None or info["highpass"] >= OFFSET_FREE:
         offsets = np.zeros((1, 1, 1))
     else:
         offsets = _mean(data[..., : before.sum()], (2,)) if before.sum() > 1 else _mean(data, (0, 2))

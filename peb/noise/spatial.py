@@ -10,7 +10,7 @@ from peb.forward.channels import BRAIN_TYPES, Channels
 from peb.forward.covariance import covariance_matrix, type_scales
 from peb.forward.subspace import Stretch, maxwell_rank, numerical_rank, project_out, projection_vectors, signal_subspace
 
-# A covariance from as many samples as it has dimensions gets this share of the mean variance added to its diagonal.
+# An empirical covariance from as many samples as dimensions gets this share of the mean variance on its diagonal.
 # The share falls with the square of the samples, as the smallest eigenvalues become trustworthy.
 _LOADING = 0.1
 # Modalities differ by less than this factor in how far their data exceed the covariance, unless one is faulty.
@@ -69,7 +69,8 @@ def whiten(
     powers, axes = np.linalg.eigh(rows @ covariance @ rows.T)
     found = numerical_rank(powers)
     # With fewer degrees of freedom than its rank, a covariance was not estimated from samples.
-    loading = _LOADING * (found / noise_cov["nfree"]) ** 2 if noise_cov["nfree"] >= found - 1 else 0.0
+    empirical = noise_cov["nfree"] >= found - 1 and noise_cov.get("method") in (None, "empirical")
+    loading = _LOADING * (found / noise_cov["nfree"]) ** 2 if empirical else 0.0
     whitener = (axes[:, -found:] / np.sqrt(powers[-found:] + loading)).T @ rows
     shared = np.maximum(1 - np.median(powers[-found:]) / powers[-found:], 0)
     covariance += np.diag(loading * scales**2)

@@ -93,8 +93,8 @@ class SourceComponent:
     """A source covariance A A' of unknown weight. `factor` is A, from `Problem.independent` or `Problem.coherent`.
 
     A component that was shaped by the data pays `cost` nats of free energy for it. `hyperprior` is the belief about its
-    share of the data's power. `details` are further columns of its row in ``fit.hyperparameters``. A factor without
-    columns is only listed there, with a weight of 0.
+    share of the data's power. `details` are further columns of its row in ``fit.hyperparameters``. With those, a
+    factor without columns is only listed there, with a weight of 0.
     """
 
     name: str

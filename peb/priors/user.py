@@ -75,14 +75,19 @@ class Labels(Prior):
     coherent: bool = False
 
     def components(self, problem: Problem) -> list[SourceComponent]:
-        components = []
-        for number, label in enumerate(label_list(self.labels), 1):
-            name, inside = label.name or f"label {number}", problem.sources.in_label(label).astype(float)
-            if not inside.any():
-                raise ValueError(f"Label {name!r} holds no source of the forward model; grow it, or leave it out.")
-            factor = problem.coherent(inside[:, None]) if self.coherent else problem.independent(inside)
-            components.append(SourceComponent(name, factor))
-        return components
+        members = [(name, inside.astype(float)) for name, inside in label_members(self.labels, problem.sources)]
+        return [
+            SourceComponent(name, problem.coherent(inside[:, None]) if self.coherent else problem.independent(inside))
+            for name, inside in members
+        ]
+
+
+def label_members(labels: AnyLabel | Sequence[AnyLabel], sources: Sources) -> list[tuple[str, np.ndarray]]:
+    """Each label's name and the mask of its sources, refused if it has none."""
+    members = [(each.name or f"label {at}", sources.in_label(each)) for at, each in enumerate(label_list(labels), 1)]
+    if empty := [name for name, inside in members if not inside.any()]:
+        raise ValueError(f"Label {empty[0]!r} holds no source of the forward model; grow it, or leave it out.")
+    return members
 
 
 def label_list(labels: AnyLabel | Sequence[AnyLabel]) -> list[AnyLabel]:

@@ -7,30 +7,41 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure, SubFigure
 
+from peb.forward.sources import Sources
 from peb.inverse import Comparison, Inversion
 from peb.report.cortex import VIEWS, draw_view
 
 _WIDTH = 11
 # More time courses than this cannot be told apart.
 _MOST_COURSES = 6
+_CURRENT = "RMS current per source (nAm)"
 _COLOURS = ListedColormap(colormaps["YlOrRd"](np.linspace(0.15, 1, 128)))
 
 
 def plot_inversion(fit: Inversion, figure: Figure | None = None) -> Figure:
-    """For each condition, the root mean square current over the window, and the time courses of its main sources."""
-    figure = _prepared(figure, 5.2 * len(fit.conditions))
+    """For each condition, the root mean square current over the window, and the time courses of its main sources.
+
+    For induced or resting activity, that current within the band alone.
+    """
+    marks = fit.sources["source"].to_numpy(int)[:_MOST_COURSES]
+    if len(fit.ongoing):
+        figure = prepared(figure, 2.8)
+        figure.suptitle(f"{fit.settings['activity'].capitalize()} activity", fontweight="bold")
+        draw_map(figure, fit.filter.space, 1e9 * fit.ongoing, _CURRENT, marks)
+        return figure
+    figure = prepared(figure, 5.2 * len(fit.conditions))
     for panel, condition in zip(
         figure.subfigures(len(fit.conditions), squeeze=False).flat, fit.conditions, strict=True
     ):
         panel.suptitle(condition.name, parse_math=False, fontweight="bold")
-        _draw_condition(panel, fit[condition.name], fit.sources["source"].to_numpy(int)[:_MOST_COURSES])
+        _draw_condition(panel, fit[condition.name], marks)
     return figure
 
 
 def plot_comparison(comparison: Comparison, figure: Figure | None = None) -> Figure:
     """Each model's free energy above the worst one's, with its posterior probability."""
     table = comparison.to_data_frame()[::-1]
-    figure = _prepared(figure, 1 + 0.4 * len(table))
+    figure = prepared(figure, 1 + 0.4 * len(table))
     axes = figure.subplots()
     bars = axes.barh(np.arange(len(table)), table["free_energy"] - table["free_energy"].min(), color="#4878a8")
     axes.bar_label(bars, [f"probability {value:.3f}" for value in table["probability"]], padding=4)
@@ -40,7 +51,16 @@ def plot_comparison(comparison: Comparison, figure: Figure | None = None) -> Fig
     return figure
 
 
-def _prepared(figure: Figure | None, height: float) -> Figure:
+def draw_map(panel: Figure | SubFigure, space: Sources, values: np.ndarray, label: str, marks: np.ndarray) -> None:
+    """Four views of `values` with a colour bar. The sources in `marks` are numbered."""
+    colours, views = ScalarMappable(Normalize(0, values.max()), _COLOURS), panel.subplots(1, len(VIEWS))
+    for axes, view in zip(views, VIEWS, strict=True):
+        draw_view(axes, space, values, view, colours, marks)
+    panel.colorbar(colours, ax=views, shrink=0.8, label=label)
+
+
+def prepared(figure: Figure | None, height: float) -> Figure:
+    """`figure`, or a new one, at the width that all have and this `height` in inches."""
     figure = figure or pyplot.figure()
     figure.set(size_inches=(_WIDTH, height), layout_engine="constrained")
     return figure
@@ -51,10 +71,7 @@ def _draw_condition(panel: SubFigure, fit: Inversion, marks: np.ndarray) -> None
     strength = 1e9 * np.sqrt(np.mean(fit.stc.data[:, window] ** 2, axis=1))
     marks = marks if len(marks) else strength.argmax(keepdims=True)
     top, bottom = panel.subfigures(2, squeeze=False).flat
-    colours, views = ScalarMappable(Normalize(0, strength.max()), _COLOURS), top.subplots(1, len(VIEWS))
-    for axes, view in zip(views, VIEWS, strict=True):
-        draw_view(axes, fit.filter.space, strength, view, colours, marks)
-    top.colorbar(colours, ax=views, shrink=0.8, label="RMS current per source (nAm)")
+    draw_map(top, fit.filter.space, strength, _CURRENT, marks)
     _draw_courses(bottom.subplots(), fit, marks)
 
 

@@ -13,7 +13,7 @@ from peb.inverse.recording import remove_baseline
 from peb.inverse.tables import Z_95
 from peb.noise import CovarianceComparison
 from peb.noise.spatial import whiten
-from peb.report.figures import _prepared
+from peb.report.figures import prepared
 
 
 def plot_whitening(
@@ -49,7 +49,7 @@ def plot_whitening(
         str(name): whiten(channels, [Stretch(data, evoked.info)], _exact(cov), evoked.nave, {}).whitener @ data
         for name, cov in named.items()
     }
-    figure = _prepared(figure, 6)
+    figure = prepared(figure, 6)
     top, bottom = figure.subplots(2, sharex=True)
     _draw_butterfly(top, 1e3 * evoked.times, *next(iter(whitened.items())))
     _draw_powers(bottom, 1e3 * evoked.times, whitened)

@@ -3,11 +3,13 @@ import subprocess
 import sys
 
 import mne
+import nibabel as nib
 import numpy as np
 import pytest
 
 import peb
 from peb.cli import main
+from tests.scenes import PLACES, respond
 
 
 @pytest.fixture(autouse=True)
@@ -47,6 +49,40 @@ def test_compare_estimates_the_head_and_scores_held_out_sensors(files, capsys):
     result = json.loads(capsys.readouterr().out)
     assert 0 < result["models"][0]["held_out_error"] < 1
     assert result["head"][0]["parameter"] == "log_skull"
+
+
+def test_compare_shows_what_each_further_component_adds(files, both, forward, capsys):
+    nib.save(nib.Nifti1Image(np.full((4, 4, 4), 6.0), nib.affines.from_matvec(3 * np.eye(3), PLACES[0] - 5)), "t.nii")
+    both[1].save("room-cov.fif")
+    extras = ["--fmri", "t.nii", "--fmri-threshold", "5", "--empty-room", "room-cov.fif", "--channels", "grad"]
+    assert main(["compare", *files, *extras, "--condition", "other", "--json"]) == 0
+    energies = {row["model"]: row["free_energy"] for row in json.loads(capsys.readouterr().out)["models"]}
+    sums = ("", "+fmri", "+empty-room", "+fmri+empty-room")
+    assert set(energies) == {base + more for base in ("msp", "iid") for more in sums}
+    assert energies["iid+fmri"] > energies["iid"] + 3
+    assert main(["invert", *files, *extras, "--priors", "iid", "--white-noise", "--json"]) == 0
+    names = {row["component"] for row in json.loads(capsys.readouterr().out)["components"]}
+    assert {"fmri 1", "empty room", "white grad"} < names
+
+
+def test_several_files_are_runs(files):
+    assert main(["invert", files[0], *files, *files[1:3], "--channels", "eeg", "--priors", "iid"]) == 0
+    assert [(each.name, each.nave) for each in peb.read_inversion("a-peb.h5").conditions] == [
+        ("simulated", 400),
+        ("other", 400),
+    ]
+
+
+def test_epochs_give_their_covariance_and_raw_data_their_power(files, eeg, forward, capsys, tmp_path):
+    trials = [respond(forward, eeg[0].info, nave=1, seed=seed)[0].data for seed in range(12)]
+    mne.EpochsArray(trials, eeg[0].info, tmin=eeg[0].tmin).save("b-epo.fif")
+    options = ["--cov-method", "shrunk", "pca", "--whitening", "w.png", "--json"]
+    assert main(["invert", "b-epo.fif", *files[1:3], *options]) == 0
+    assert {row["method"] for row in json.loads(capsys.readouterr().out)["covariances"]} == {"shrunk", "pca"}
+    assert (tmp_path / "w.png").read_bytes().startswith(b"\x89PNG")
+    mne.io.RawArray(np.hstack(trials), eeg[0].info).save("c_raw.fif")
+    assert main(["invert", "c_raw.fif", *files[1:3], "--fmin", "8", "--fmax", "13", "--report", "c.html"]) == 0
+    assert peb.read_inversion("c-peb.h5").settings["activity"] == "total"
 
 
 def test_epochs_without_a_forward_model_get_the_template(eeg):

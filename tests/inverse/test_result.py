@@ -59,8 +59,8 @@ def test_a_noisier_modality_is_found_and_discounted(both, forward):
         @ np.random.default_rng(0).standard_normal((61, 100))
     )
     fit = peb.invert(evoked, forward, cov)
-    weights = fit.hyperparameters.set_index("component")["weight"]
-    assert weights["eeg noise"] > 20 * max(weights["mag noise"], weights["grad noise"])
+    weights = fit.modalities.set_index("modality")["weight"]
+    assert 20 * weights["eeg"] < min(weights["mag"], weights["grad"])
     assert_finds_both(fit, forward)
 
 

@@ -19,7 +19,7 @@ def room(info):
     scales = np.select([np.equal(info.get_channel_types(), kind) for kind in ("mag", "grad")], [4e-14, 25e-13], 1e-6)
     patterns = scales[:, None] * rng.standard_normal((len(scales), 7))
     slow = mne.filter.filter_data(rng.standard_normal((6, 6000)), info["sfreq"], 2, 20)
-    courses = np.vstack([slow, 5 * np.sin(2 * np.pi * 70 * np.arange(6000) / info["sfreq"])])
+    courses = np.vstack([slow, 2 * np.sin(2 * np.pi * 70 * np.arange(6000) / info["sfreq"])])
     data = patterns @ courses + 0.01 * scales[:, None] * rng.standard_normal((len(scales), 6000))
     return mne.io.RawArray(data, info), patterns, slow
 

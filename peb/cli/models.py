@@ -1,0 +1,76 @@
+"""The models that the command's arguments describe."""
+
+import re
+from argparse import Namespace
+
+import numpy as np
+
+from peb import priors
+from peb.cli.inputs import read_noise
+from peb.inverse import Model
+from peb.inverse.model import NAMED_PRIORS
+
+# The name of each further component in a model, and the option that supplies it.
+_EXTRAS = {
+    "fmri": "--fmri",
+    "empty-room": "--empty-room",
+    "baseline": "--baseline-noise",
+    "noise": "--noise",
+    "white": "--white-noise",
+}
+
+
+def make_models(arguments: Namespace, default: str) -> dict[str, Model]:
+    """By name. A component that was supplied and that no model names goes into all of them."""
+    extras = _extras(arguments)
+    if arguments.command == "invert":
+        names = ["+".join(arguments.priors or [default])]
+    elif arguments.models or not extras:
+        names = arguments.models or list(NAMED_PRIORS)
+    else:
+        bases = [*dict.fromkeys([default, "iid"])]
+        names = ["+".join([base, *more]) for base in bases for more in ([], *([each] for each in extras), [*extras])]
+    listed = [[word.strip().lower() for word in re.split("[+,]", name)] for name in names]
+    unnamed = [extra for extra in extras if not any(extra in words for words in listed)]
+    return {"+".join(words + unnamed): _model(words + unnamed, extras, arguments) for words in listed}
+
+
+def _model(words: list[str], extras: dict[str, list], arguments: Namespace) -> Model:
+    if missing := [word for word in words if word in _EXTRAS and word not in extras]:
+        raise ValueError(f"A model names {missing[0]}, which was not supplied; add {_EXTRAS[missing[0]]}.")
+    parts = [part for word in words for part in extras.get(word, [word])]
+    noise = [part for part in parts if isinstance(part, priors.NoisePrior)]
+    fit_head = arguments.fit_head == "both" or arguments.fit_head or False
+    return Model(priors=[part for part in parts if part not in noise] or None, noise=noise, fit_head=fit_head)
+
+
+def _extras(arguments: Namespace) -> dict[str, list]:
+    own = enumerate(arguments.noise, 1)
+    extras: dict[str, list] = {
+        "fmri": [_fmri(arguments)] if arguments.fmri else [],
+        "empty-room": [priors.EmptyRoom(read_noise(arguments.empty_room))] if arguments.empty_room else [],
+        "baseline": [priors.Baseline(read_noise(arguments.baseline_noise))] if arguments.baseline_noise else [],
+        "noise": [priors.NoiseCovariance(read_noise(path), name=f"covariance {number}") for number, path in own],
+        "white": [priors.WhiteNoise()] if arguments.white_noise else [],
+    }
+    return {name: parts for name, parts in extras.items() if parts}
+
+
+def _fmri(arguments: Namespace) -> priors.FMRI:
+    given = {name: getattr(arguments, f"fmri_{name}") for name in ("threshold", "extent", "sign", "space", "mask")}
+    return priors.FMRI(
+        arguments.fmri[0] if len(arguments.fmri) == 1 else tuple(arguments.fmri),
+        separate=not arguments.fmri_global,
+        graded=arguments.fmri_graded,
+        coherent=arguments.fmri_coherent,
+        subjects_dir=arguments.subjects_dir,
+        mri_to_mni=arguments.mri_to_mni and _matrix(arguments.mri_to_mni),
+        **{name: value for name, value in given.items() if value is not None},
+    )
+
+
+def _matrix(path: str) -> np.ndarray:
+    try:
+        return np.loadtxt(path, encoding="utf-8-sig")
+    except ValueError as error:
+        raise ValueError(f"Cannot read {path} ({error}); give four lines of four numbers, parted by spaces.") from error
