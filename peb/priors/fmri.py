@@ -13,6 +13,7 @@ from peb import reml
 from peb.forward import frames
 from peb.forward.cells import read_cortex
 from peb.forward.maps import AnyImage, AnyMap, Overlay, Volume, read_map, read_volume
+from peb.forward.sources import Sources
 from peb.priors.base import Prior, Problem, SourceComponent
 from peb.priors.clusters import SIGNS, Cluster, gather, in_volume, on_surface
 from peb.reml.components import outer
@@ -72,6 +73,7 @@ class FMRI(Prior):
     name: str = "fmri"
     _map: Volume | Overlay = field(init=False, repr=False)
     _grey: Volume | None = field(init=False, repr=False)
+    _last: dict[Sources, list[Cluster]] = field(init=False, repr=False, default_factory=dict)
 
     def __post_init__(self) -> None:
         self._check_options()
@@ -89,6 +91,21 @@ class FMRI(Prior):
 
     def clusters(self, problem: Problem) -> list[Cluster]:
         """The map's clusters, the highest first, with the sources that they reach."""
+        # A search for the head asks a hundred times about the same sources.
+        if (clusters := self._last.get(problem.sources)) is None:
+            self._last.clear()
+            clusters = self._last[problem.sources] = self._carried(problem)
+        return list(clusters)
+
+    def components(self, problem: Problem) -> list[SourceComponent]:
+        named = {f"{self.name} {number}": cluster for number, cluster in enumerate(self.clusters(problem), 1)}
+        full = {name: cluster for name, cluster in named.items() if len(cluster.sources)}
+        empty = {f"{name} (empty)": [cluster] for name, cluster in named.items() if name not in full}
+        logger.info(f"peb: {self.name} has {len(full)} clusters on the cortex and {len(empty)} off it")
+        groups = {name: [each] for name, each in full.items()} if self.separate else {self.name: [*full.values()]}
+        return [self._component(name, clusters, problem) for name, clusters in (groups | empty).items()]
+
+    def _carried(self, problem: Problem) -> list[Cluster]:
         sources, passed = problem.sources, self._heights() > self.threshold
         cortex = read_cortex(problem.forward, sources)
         if isinstance(self._map, Overlay):
@@ -105,14 +122,6 @@ class FMRI(Prior):
         if not any(len(cluster.sources) for cluster in clusters):
             raise ValueError(f"No cluster on the cortex has an extent of {self.extent}; lower it, or the threshold.")
         return clusters
-
-    def components(self, problem: Problem) -> list[SourceComponent]:
-        named = {f"{self.name} {number}": cluster for number, cluster in enumerate(self.clusters(problem), 1)}
-        full = {name: cluster for name, cluster in named.items() if len(cluster.sources)}
-        empty = {f"{name} (empty)": [cluster] for name, cluster in named.items() if name not in full}
-        logger.info(f"peb: {self.name} has {len(full)} clusters on the cortex and {len(empty)} off it")
-        groups = {name: [each] for name, each in full.items()} if self.separate else {self.name: [*full.values()]}
-        return [self._component(name, clusters, problem) for name, clusters in (groups | empty).items()]
 
     def _component(self, name: str, clusters: list[Cluster], problem: Problem) -> SourceComponent:
         peak, sizes = max((each.peak for each in clusters), key=abs), [each.size for each in clusters]
