@@ -98,7 +98,7 @@ def _edges(which: Head) -> sparse.csr_array:
 
 
 @cache
-def _sensors(sensors: str, step: int) -> tuple[mne.Info, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def sensor_model(sensors: str, step: int) -> tuple[mne.Info, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Channel information, projector, whitener, and the noise's scaled axes and unit axes, weakest first."""
     evokeds, cov = head.recording()
     evoked = evokeds[0].pick(SENSORS[sensors], exclude="bads").filter(BAND[0], None, method="iir")
@@ -117,7 +117,7 @@ def _sensors(sensors: str, step: int) -> tuple[mne.Info, np.ndarray, np.ndarray,
     return info, projector, (axes * values**-0.5) @ axes.T / scale, scale[:, None] * axes * values**0.5, axes
 
 
-def _noise(
+def coloured_noise(
     rng: np.random.Generator, scaled: np.ndarray, axes: np.ndarray, samples: int, exponents: tuple
 ) -> np.ndarray:
     length = max(samples, 2000)
@@ -130,11 +130,18 @@ def _noise(
     return noise
 
 
+def wavelets(rng: np.random.Generator, count: int) -> np.ndarray:
+    """Brief oscillations after 0 s, shape (count, times)."""
+    lag = TIMES - rng.uniform(0.1, 0.27, (count, 1))
+    envelopes = np.exp(-0.5 * (lag / rng.uniform(0.02, 0.04, (count, 1))) ** 2)
+    return envelopes * np.cos(2 * np.pi * rng.uniform(3, 12, (count, 1)) * lag + rng.uniform(0, 6.28, (count, 1)))
+
+
 def make_case(seed: int, sensors: str, which: Head, scenario: Scenario = SCENARIOS["yardstick"]) -> Case:
     """A few discs at a whitened signal-to-noise ratio; a third of the cases have a synchronous pair."""
     rng = np.random.default_rng(seed)
     count, snr_db = scenario.counts[seed % 4], scenario.snr_db[seed // 4 % len(scenario.snr_db)]
-    info, projector, whitener, scaled, axes = _sensors(sensors, scenario.step)
+    info, projector, whitener, scaled, axes = sensor_model(sensors, scenario.step)
     unmoved = Head(mirrored=which.mirrored)
     fine, cortex = fixed("ico5", which), fixed("ico5", unmoved)
     rows = [fine["sol"]["row_names"].index(n) for n in info.ch_names]
@@ -144,9 +151,7 @@ def make_case(seed: int, sensors: str, which: Head, scenario: Scenario = SCENARI
     centres = rng.integers(len(strength), size=100)
     centres = centres[(strength[centres] > weakest) & (strength[centres] <= strongest)][:count]
 
-    lag = TIMES - rng.uniform(0.1, 0.27, (count, 1))
-    waveforms = np.exp(-0.5 * (lag / rng.uniform(0.02, 0.04, (count, 1))) ** 2)
-    waveforms *= np.cos(2 * np.pi * rng.uniform(3, 12, (count, 1)) * lag + rng.uniform(0, 6.28, (count, 1)))
+    waveforms = wavelets(rng, count)
     if count > 1 and seed % 3 == 0:
         waveforms[1] = waveforms[0]
     waveforms *= rng.uniform(*scenario.amplitudes, (count, 1)) / waveforms.std(axis=1, keepdims=True)
@@ -158,8 +163,10 @@ def make_case(seed: int, sensors: str, which: Head, scenario: Scenario = SCENARI
         shapes *= rng.standard_normal(shapes.shape) * (strength < 2 * np.quantile(strength, 0.99))
     shapes *= 10 ** (snr_db / 20) / np.sqrt(NAVE * np.mean((whitener @ gain @ shapes.T @ waveforms[:, ACTIVE]) ** 2))
 
-    data = gain @ shapes.T @ waveforms + _noise(rng, scaled, axes, len(TIMES), scenario.noise_exponents) / np.sqrt(NAVE)
-    rest = _noise(rng, scaled, axes, 12000, scenario.noise_exponents)
+    data = gain @ shapes.T @ waveforms + coloured_noise(
+        rng, scaled, axes, len(TIMES), scenario.noise_exponents
+    ) / np.sqrt(NAVE)
+    rest = coloured_noise(rng, scaled, axes, 12000, scenario.noise_exponents)
     noise_cov = mne.Covariance(rest @ rest.T / rest.shape[1], info.ch_names, [], info["projs"], rest.shape[1])
     evoked = mne.EvokedArray(data, info, tmin=TIMES[0], nave=NAVE)
     name = f"{sensors}/{('exact', 'perturbed')[scenario.heads.index(which)]}/{seed}"

@@ -43,7 +43,7 @@ def data() -> Path:
     return Path(os.environ["PEB_DATA"])
 
 
-def _cache() -> Path:
+def cache_folder() -> Path:
     return Path(os.environ.get("PEB_BENCH_CACHE") or user_cache_path("peb") / "benchmarks")
 
 
@@ -60,7 +60,7 @@ def mni(forward: mne.Forward) -> np.ndarray:
 def source_space(spacing: str, mirrored: bool = False) -> mne.SourceSpaces:
     """The template cortex, moved into this head."""
     subject = "mirrored" if mirrored else "warped"
-    surf = _cache() / "subjects" / subject / "surf"
+    surf = cache_folder() / "subjects" / subject / "surf"
     surf.mkdir(parents=True, exist_ok=True)
     to_mri = np.linalg.inv(_mri_to_mni()) @ np.diag([-1 if mirrored else 1, 1, 1, 1])
     for name in ("lh.white", "rh.white", "lh.sphere", "rh.sphere"):
@@ -85,7 +85,7 @@ def surfaces() -> list[dict]:
 def forward_path(spacing: str = "oct6", head: Head = EXACT) -> Path:
     """Compute once, and name, a 306 MEG + 60 EEG forward model."""
     tag = "_".join(f"{value:g}" for value in (head.skull, *head.rotation, *head.shift, head.mirrored))
-    path = _cache() / f"{spacing}-{tag}-fwd.fif"
+    path = cache_folder() / f"{spacing}-{tag}-fwd.fif"
     if not path.exists():
         layers, trans, move = surfaces(), transform(), np.eye(4)
         layers[1]["sigma"] = head.skull

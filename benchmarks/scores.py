@@ -22,9 +22,16 @@ def earth_movers(case: Case, estimate: np.ndarray, cut: float = 0.0) -> float:
     found, truth = (np.linalg.norm(currents[:, ACTIVE], axis=1) for currents in (estimate, case.currents))
     if not np.isfinite(found).all() or not found.any():
         raise ValueError(f"{case.name}: the estimate is empty or not finite")
+    return map_distance(head.forward()["source_rr"], found, case.cortex["source_rr"], truth, cut)
+
+
+def map_distance(
+    places: np.ndarray, found: np.ndarray, true_places: np.ndarray, truth: np.ndarray, cut: float = 0.0
+) -> float:
+    """The earth mover's distance in mm between the maps `found` and `truth`, at their places in m."""
     kept, real = found > max(cut, 1e-6) * found.max(), truth > 0
-    maps = [(head.forward()["source_rr"][kept], found[kept]), (case.cortex["source_rr"][real], truth[real])]
-    if len(head.forward()["source_rr"]) * real.sum() > _MOST_PAIRS:
+    maps = [(places[kept], found[kept]), (true_places[real], truth[real])]
+    if len(places) * real.sum() > _MOST_PAIRS:
         maps = [_pooled(*each) for each in maps]
     (places, masses), (true_places, true_masses) = maps
     cost = ot.dist(places, true_places, "euclidean")

@@ -7,21 +7,45 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from peb import forward, fusion, mesh, noise, priors, reml, report, simulate
-    from peb.inverse import Comparison, Inversion, Model, compare, invert, read_inversion
+    from peb import features, forward, fusion, mesh, noise, priors, reml, report, simulate
+    from peb.inverse import (
+        Comparison,
+        Group,
+        GroupComparison,
+        GroupPriors,
+        Inversion,
+        Model,
+        Power,
+        compare,
+        compare_group,
+        invert,
+        invert_group,
+        read_group,
+        read_group_priors,
+        read_inversion,
+    )
 
-_MODULES = ("forward", "fusion", "mesh", "noise", "priors", "reml", "report", "simulate")
+_MODULES = ("features", "forward", "fusion", "mesh", "noise", "priors", "reml", "report", "simulate")
 __all__ = [
     "Comparison",
+    "Group",
+    "GroupComparison",
+    "GroupPriors",
     "Inversion",
     "Model",
+    "Power",
     "compare",
+    "compare_group",
+    "features",
     "forward",
     "fusion",
     "invert",
+    "invert_group",
     "mesh",
     "noise",
     "priors",
+    "read_group",
+    "read_group_priors",
     "read_inversion",
     "reml",
     "report",

@@ -56,7 +56,7 @@ def _analyse(arguments: Namespace) -> None:
         comparison = compare(recordings, forward, noise_cov, models=models, held_out=held_out, **options)
     fit, tables = comparison.fits[comparison.best], _tables(comparison)
     if estimates:
-        tables["covariances"] = estimates.scores
+        tables["covariances"] = estimates.scores.reset_index()
     if arguments.nifti:
         fit.save_nifti(arguments.nifti, overwrite=arguments.overwrite)
     if out:
@@ -69,7 +69,9 @@ def _analyse(arguments: Namespace) -> None:
         with atomic(arguments.whitening, arguments.overwrite) as draft:
             plot_whitening(recordings[0], estimates or noise_cov).savefig(draft)
     if arguments.json:
-        records = {name: table.replace({np.nan: None}).to_dict("records") for name, table in tables.items()}
+        records = {
+            name: table.astype(object).where(table.notna(), None).to_dict("records") for name, table in tables.items()
+        }
         print(json.dumps({"best": comparison.best, **records, "files": list(map(str, outputs))}, indent=2))
     else:
         _print(comparison.best, tables, outputs)

@@ -24,7 +24,7 @@ def read_inputs(
 ) -> tuple[list[Recording], Forwards]:
     """The recordings in the files `data`, and their forward models: the template's unless `forwards` names files.
 
-    Several files are runs, with a forward model each or one for all. `choice` has the `condition`, `channels` and `bads`.
+    Several files are runs, with a forward model each or one for all. `choice` has `condition`, `channels` and `bads`.
     """
     if len(forwards) not in (0, 1, len(data)):
         raise ValueError(f"There are {len(forwards)} forward models for {len(data)} files; give one, or one for each.")

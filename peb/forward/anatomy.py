@@ -126,7 +126,7 @@ def template_labels(n_parcels: int = 50) -> list[mne.Label]:
     labels = []
     for hemi in _SIDES:
         points, triangles = _cortex("white", hemi)
-        cortex = np.setdiff1d(np.arange(len(points)), _medial_wall(hemi))
+        cortex = np.setdiff1d(np.arange(len(points)), template_wall(hemi))
         parcels = mesh.parcellate(mesh.surface_graph(points, triangles)[cortex][:, cortex], n_parcels)
         for number in range(n_parcels):
             vertices, name = cortex[parcels == number], f"parcel{number + 1:03}-{hemi}"
@@ -146,7 +146,7 @@ def medial_wall(sources: Sources) -> np.ndarray:
         here, label = sources.parts == part, Path(subjects_dir or "", sources.subject, "label", f"{hemi}.cortex.label")
         if is_template(sources) and sources.subject != "fsaverage_sym":
             nearest = KDTree(_cortex("white", hemi)[0] / 1e3).query(sources.positions[here])[1]
-            wall[here] = np.isin(nearest, _medial_wall(hemi))
+            wall[here] = np.isin(nearest, template_wall(hemi))
         elif subjects_dir and label.exists():
             logger.info(f"peb: no patch is centred outside {label}")
             wall[here] = ~np.isin(sources.vertices[here], nib.freesurfer.read_label(label))
@@ -154,7 +154,7 @@ def medial_wall(sources: Sources) -> np.ndarray:
 
 
 @cache
-def _medial_wall(hemi: str) -> np.ndarray:
+def template_wall(hemi: str) -> np.ndarray:
     """The vertices outside the largest connected piece of cortex that has some thickness."""
     graph = mesh.surface_graph(*_cortex("white", hemi))
     thick = np.flatnonzero(_cortex("thick", hemi)[0] >= _THINNEST_CORTEX)

@@ -1,6 +1,7 @@
 """The sources of a forward model as arrays: where they are, which way they point, and which are neighbours."""
 
 from dataclasses import dataclass
+from zlib import crc32
 
 import mne
 import numpy as np
@@ -10,6 +11,8 @@ from peb import mesh
 
 # Every vertex of a FreeSurfer cortex, with room to spare.
 MAX_SOURCES = 500_000
+# One triangle in this many is enough to tell two meshes apart.
+_TRIANGLE_STEP = 50
 
 _ESTIMATES = {
     "surface": (mne.SourceEstimate, mne.VectorSourceEstimate),
@@ -27,6 +30,8 @@ class Sources:
     ----------
     kind, subject : str
         As in `mne.SourceSpaces`; the subject may be empty.
+    mesh : str
+        The same for two source spaces whose vertex numbers mean the same places.
     vertices, parts : ndarray, shape (sources,)
         The vertex number of each source, and the number of its hemisphere or volume.
     n_parts : int
@@ -44,6 +49,7 @@ class Sources:
 
     kind: str
     subject: str
+    mesh: str
     vertices: np.ndarray
     parts: np.ndarray
     n_parts: int
@@ -66,6 +72,11 @@ class Sources:
         """The vertex numbers as an MNE estimate lists them."""
         return [self.vertices[self.parts == part] for part in range(self.n_parts)]
 
+    @property
+    def keys(self) -> np.ndarray:
+        """A rising number for each source, from its part and its vertex number."""
+        return _keys(self.vertices_by_part)
+
     def require_subject(self, subject: str | None, holder: str) -> None:
         """Refuse vertex numbers that are another subject's."""
         if subject and self.subject and subject != self.subject:
@@ -76,10 +87,7 @@ class Sources:
         self.require_subject(stc.subject, holder)
         if len(stc.vertices) != self.n_parts:
             raise ValueError(f"{holder} is not on a {self.kind} source space like this one; use one kind for both.")
-        ours, theirs = (
-            np.concatenate([(part << 32) + numbers.astype(np.int64) for part, numbers in enumerate(vertices)])
-            for vertices in (self.vertices_by_part, stc.vertices)
-        )
+        ours, theirs = self.keys, _keys(stc.vertices)
         aligned = np.zeros((len(self), *stc.data.shape[1:]))
         aligned[np.isin(ours, theirs)] = stc.data[np.isin(theirs, ours)]
         return aligned
@@ -113,6 +121,7 @@ def read_sources(forward: mne.Forward) -> Sources:
     return Sources(
         kind=src.kind,
         subject=src[0].get("subject_his_id") or "",
+        mesh=" ".join(map(_signature, src)),
         vertices=np.concatenate([part["vertno"] for part in src]).astype(int),
         parts=np.repeat(np.arange(len(src)), np.diff(offsets)),
         n_parts=len(src),
@@ -154,6 +163,17 @@ def source_graph(forward: mne.Forward) -> tuple[sparse.csr_array, np.ndarray]:
         rows.append(offset + np.searchsorted(nodes, used))
         offset += len(nodes)
     return sparse.block_diag(graphs, format="csr"), np.concatenate(rows)
+
+
+def _keys(vertices: list[np.ndarray]) -> np.ndarray:
+    return np.concatenate([(part << 32) + numbers.astype(np.int64) for part, numbers in enumerate(vertices)])
+
+
+def _signature(part: dict) -> str:
+    """Surfaces with the same triangles are one cortex, however it was scaled or warped. A grid is one subject's."""
+    if part["type"] == "surf":
+        return f"{part['np']}:{crc32(part['tris'][::_TRIANGLE_STEP].astype('<i4').tobytes())}"
+    return f"{part['np']}:{part.get('subject_his_id') or ''}"
 
 
 def _grid(src: mne.SourceSpaces) -> tuple[np.ndarray, np.ndarray]:

@@ -98,7 +98,8 @@ def _spans(raw: mne.io.BaseRaw, start: int, stop: int) -> list[tuple[int, int]]:
     bad = [text.lower().startswith(("bad", "edge")) for text in notes.description]
     onsets = notes.onset[bad] - raw.first_time
     gaps = np.round(sfreq * np.c_[onsets, onsets + notes.duration[bad]]).astype(int).clip(start, stop)
-    spans, length = [], fft.next_fast_len(max(round(_PIECE * sfreq), 2), real=True)
+    spans: list[tuple[int, int]] = []
+    length = fft.next_fast_len(max(round(_PIECE * sfreq), 2), real=True)
     for first, last in [*sorted(gaps.tolist()), (stop, stop)]:
         if first - start > 1:
             edges = [*range(start, max(first - length // 2, start + 1), length), first]

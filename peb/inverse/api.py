@@ -6,10 +6,10 @@ from typing import Any
 import mne
 
 from peb.inverse.comparison import Comparison
-from peb.inverse.fitting import fit_models
+from peb.inverse.fitting import fit_posed, pose
 from peb.inverse.held_out import held_out_errors, sensor_regions
 from peb.inverse.inputs import Data, Forwards, gather
-from peb.inverse.model import NAMED_PRIORS, Model, Noise, Priors
+from peb.inverse.model import NAMED_PRIORS, Model, Noise, Priors, named_models
 from peb.inverse.options import Options
 from peb.inverse.result import Inversion
 from peb.inverse.threads import few_threads
@@ -95,12 +95,7 @@ def compare(
     -------
     Comparison
     """
-    if isinstance(models, list | tuple) and all(isinstance(name, str) for name in models):
-        models = {name: name for name in models}
-    if not isinstance(models, Mapping) or not models:
-        raise ValueError(f"models is {models!r}; name each one, as in {{'sparse': 'msp', 'both': ['iid', 'coh']}}.")
-    named = {name: model if isinstance(model, Model) else Model(priors=model) for name, model in models.items()}
-    return _fit(evoked, forward, noise_cov, named, options, held_out)
+    return _fit(evoked, forward, noise_cov, named_models(models), options, held_out)
 
 
 def _fit(
@@ -114,5 +109,5 @@ def _fit(
     with few_threads():
         inputs = gather(data, forward, noise_cov, models, Options.named(options))
         regions = sensor_regions(inputs) if held_out else []
-        reduction, fits = fit_models(inputs)
+        reduction, fits = fit_posed(pose(inputs))
         return Comparison(fits, held_out_errors(reduction, inputs, regions) if held_out else None)

@@ -72,7 +72,7 @@ def summarise(patches: Sequence[Patch], moments: np.ndarray, problem: Problem) -
         silent *= 1 - patch.activity()
     moments = moments.reshape(len(patches), 3, len(problem.samples))
     courses = moments @ problem.samples
-    for group in _groups(patches, courses, problem.sources):
+    for group in gather_patches(patches, courses, problem.sources):
         members, shares = [patches[at] for at in group], np.linalg.norm(courses[group], axis=(1, 2))
         shares /= shares.sum()
         centres = np.concatenate([each.centres for each in members])
@@ -89,7 +89,7 @@ def summarise(patches: Sequence[Patch], moments: np.ndarray, problem: Problem) -
     return Findings(centres.astype(int), probabilities, radii, extents, np.array(totals), 1 - silent)
 
 
-def _groups(patches: Sequence[Patch], courses: np.ndarray, sources: Sources) -> list[list[int]]:
+def gather_patches(patches: Sequence[Patch], courses: np.ndarray, sources: Sources) -> list[list[int]]:
     """Each patch joins the first stronger one that is near and alike: a strong source is seldom one Gaussian."""
     centres = [patch.centres[patch.choice.chances.argmax()] for patch in patches]
     shapes = [course.T @ course / np.linalg.norm(course.T @ course) for course in courses]

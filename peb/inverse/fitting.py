@@ -1,9 +1,10 @@
 """Fit models to the reduced data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from functools import cache, partial
 from importlib.metadata import version
+from typing import NamedTuple
 
 import mne
 import numpy as np
@@ -27,30 +28,49 @@ from peb.inverse.options import ORIENTATIONS, Options
 from peb.inverse.reduction import Reduction, reduce_data
 from peb.inverse.result import Inversion
 from peb.inverse.terms import Term, noise_terms, total, weight_table
-from peb.priors import MSP, Problem
+from peb.priors import MSP, Prior, Problem
 from peb.reml.gain import Gain
 
 
-def fit_models(inputs: Inputs) -> tuple[Reduction, dict[str, Inversion]]:
-    """Reduce the data once, and fit each of the models. If a modality proves silent, do so again without it."""
-    reduction, options = reduce_data(inputs), inputs.options
-    problems = {id(forward): pose_problem(reduction, forward, options) for forward in inputs.forwards}
+class Posed(NamedTuple):
+    """One person's `reduction`, and the problem that each of the forward models poses, by its `id`."""
+
+    inputs: Inputs
+    reduction: Reduction
+    problems: dict[int, Problem]
+
+    def under(self, priors: Mapping[str, Prior]) -> "Posed":
+        """The same with these priors for the models."""
+        models = {name: replace(model, priors=priors[name]) for name, model in self.inputs.models.items()}
+        return self._replace(inputs=replace(self.inputs, models=models))
+
+
+def pose(inputs: Inputs) -> Posed:
+    """Reduce the data, once for all the models."""
+    reduction = reduce_data(inputs)
+    return Posed(inputs, reduction, {id(each): _problem(reduction, each, inputs.options) for each in inputs.forwards})
+
+
+def fit_posed(posed: Posed) -> tuple[Reduction, dict[str, Inversion]]:
+    """Fit each of the models. If a modality proves silent, start again without it."""
+    inputs, reduction, problems = posed
     fits = {
-        name: fit_model(reduction, problems[id(each.forward)], each, options) for name, each in inputs.models.items()
+        name: _fit_model(reduction, problems[id(each.forward)], each, inputs.options)
+        for name, each in inputs.models.items()
     }
     silent = silent_modality(max(fits.values(), key=lambda fit: fit.free_energy).modalities)
     if silent.empty:
         return reduction, fits
     modality = silent["modality"].item()
     logger.warning(f"peb: leaving out the {modality} channels, which show almost nothing of the others' response")
-    reduction, fits = fit_models(inputs.without(reduction.modalities.masks[modality]))
+    reduction, fits = fit_posed(pose(inputs.without(reduction.modalities.masks[modality])))
     return reduction, {
         name: replace(fit, modalities=pd.concat([fit.modalities, silent], ignore_index=True))
         for name, fit in fits.items()
     }
 
 
-def pose_problem(reduction: Reduction, forward: mne.Forward, options: Options) -> Problem:
+def _problem(reduction: Reduction, forward: mne.Forward, options: Options) -> Problem:
     """The reduced lead field of `forward` in the chosen orientation."""
     sources = read_sources(forward)
     orientation = _orientation(forward, options)
@@ -67,15 +87,18 @@ def pose_problem(reduction: Reduction, forward: mne.Forward, options: Options) -
     return Problem(forward, sources, gain, spread, reduction.samples, reduction.n_samples)
 
 
-def fit_model(reduction: Reduction, problem: Problem, model: Model, options: Options) -> Inversion:
-    """Learn the model's head and weights, and build the filter that they give."""
-    noise, priors, samples = noise_terms(reduction, model), model.source_priors(), reduction.samples
+def sensor_terms(reduction: Reduction, problem: Problem, model: Model) -> list[Term]:
+    """The model's noise, and with a sparse prior the far field."""
     # Patches would bend to fit a far field, and put a strong current at the bottom of the brain.
-    if (
-        any(isinstance(prior, MSP) for prior in priors)
-        and (far := far_fields(problem.forward, reduction.channels)).any()
-    ):
-        noise.append(Term("far field", reml.LowRank(reduction.operator @ far)))
+    far = far_fields(problem.forward, reduction.channels) * any(isinstance(each, MSP) for each in model.source_priors())
+    return noise_terms(reduction, model) + (
+        [Term("far field", reml.LowRank(reduction.operator @ far))] if far.any() else []
+    )
+
+
+def _fit_model(reduction: Reduction, problem: Problem, model: Model, options: Options) -> Inversion:
+    """Learn the model's head and weights, and build the filter that they give."""
+    noise, priors, samples = sensor_terms(reduction, problem, model), model.source_priors(), reduction.samples
     # The skull is what makes the gain wrong, and the two could not be told apart.
     gain = Gain() if SKULL.keys() & model.head_parameters(reduction.channels) else reduction.modalities.unknown_gain()
     fit = partial(learn, noise=noise, priors=priors, gain=gain)

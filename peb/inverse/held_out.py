@@ -8,7 +8,7 @@ import pandas as pd
 
 from peb.forward.gain import lead_field
 from peb.forward.variations import Variations
-from peb.inverse.fitting import fit_models
+from peb.inverse.fitting import fit_posed, pose
 from peb.inverse.inputs import Inputs
 from peb.inverse.options import Options
 from peb.inverse.reduction import Reduction
@@ -26,7 +26,7 @@ def held_out_errors(reduction: Reduction, inputs: Inputs, regions: list[np.ndarr
     prediction, models = _Prediction(reduction, inputs.options), inputs.models
     errors = pd.Series(0.0, list(models), name="held_out_error")
     for region in regions:
-        fits = fit_models(inputs.without(region))[1]
+        fits = fit_posed(pose(inputs.without(region)))[1]
         errors += [prediction.errors(fits[name], model.forward)[region].sum() for name, model in models.items()]
     return errors
 

@@ -1,6 +1,6 @@
 """A model: source priors, further noise components and, optionally, a head of its own."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -52,7 +52,7 @@ class Model:
 
     def source_priors(self) -> list[Prior]:
         """`priors` as objects, each once."""
-        return list(dict.fromkeys(map(_prior, _listed(self.priors))))
+        return list(dict.fromkeys(part for prior in self._given() for part in prior.parts()))
 
     def noise_priors(self) -> list[NoisePrior]:
         """`noise` as a list of objects."""
@@ -70,10 +70,22 @@ class Model:
         """The model in words, for a result's settings."""
         names = {prior: name for name, prior in NAMED_PRIORS.items()}
         return {
-            "priors": [names.get(prior, repr(prior)) for prior in self.source_priors()],
+            "priors": [names.get(prior, repr(prior)) for prior in self._given()],
             "noise": [repr(prior) for prior in self.noise_priors()],
             "fit_head": self.fit_head,
         }
+
+    def _given(self) -> list[Prior]:
+        return list(dict.fromkeys(map(_prior, _listed(self.priors))))
+
+
+def named_models(models: Mapping[str, Priors | Model] | Sequence[str]) -> dict[str, Model]:
+    """The `models` argument of `peb.compare` as objects by name."""
+    if isinstance(models, list | tuple) and all(isinstance(name, str) for name in models):
+        models = {name: name for name in models}
+    if not isinstance(models, Mapping) or not models:
+        raise ValueError(f"models is {models!r}; name each one, as in {{'sparse': 'msp', 'both': ['iid', 'coh']}}.")
+    return {name: model if isinstance(model, Model) else Model(priors=model) for name, model in models.items()}
 
 
 def default_priors(activity: str | None) -> str:

@@ -46,7 +46,7 @@ def read_ongoing(entry: Entry, channels: Channels, options: Options) -> Ongoing:
     """
     recording, info = entry.recording, entry.recording.info
     band, window = options.band(info), default_window(recording.times, options.tmin, options.tmax)
-    mean = 0.0
+    mean = np.empty(0)
     if options.activity == "induced":
         inside = spectra.time_mask(recording.times, info["sfreq"], *window, "The window")
         mean = channels.take(entry.evoked.data, entry.evoked.ch_names, "the average")[:, inside]
@@ -54,7 +54,7 @@ def read_ongoing(entry: Entry, channels: Channels, options: Options) -> Ongoing:
     scatter, powers, counts = np.zeros((size, size)), np.zeros((size, n_bins)), np.zeros(n_bins)
     n_times, kept = 0, np.empty((size, 0))
     for piece in spectra.pieces(recording, channels, window):
-        spectrum = spectra.spectrum(piece - mean if np.ndim(mean) else piece, info["sfreq"])
+        spectrum = spectra.spectrum(piece - mean if mean.size else piece, info["sfreq"])
         inside, n_times = spectrum.within(band), n_times + piece.shape[0] * piece.shape[2]
         bins = (spectrum.frequencies(band) / _RESOLUTION).astype(int)
         scatter += spectra.scatter(inside)

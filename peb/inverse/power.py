@@ -113,9 +113,9 @@ def source_power(
                 if trials is not None:
                     trials[done : done + len(piece), :, number, at] = meter.of_trials(inside) / piece.shape[2]
             done, n_times = done + len(piece), n_times + piece.shape[0] * piece.shape[2]
-        for number, (band, scatter, summed) in enumerate(zip(bands, scatters, sums, strict=True)):
+        for number, (key, scatter, summed) in enumerate(zip(bands, scatters, sums, strict=True)):
             if not scatter.any():
-                raise ValueError(f"Window {name!r} is too short to hold band {band!r}, or is flat; widen one of them.")
+                raise ValueError(f"Window {name!r} is too short to hold band {key!r}, or is flat; widen one of them.")
             total[:, number, at] = meter.of_scatter(scatter / n_times)
             if np.ndim(summed):
                 evoked[:, number, at] = meter.of_scatter(spectra.scatter(np.asarray(summed)) / (done * n_times))

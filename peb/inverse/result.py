@@ -97,23 +97,23 @@ class Inversion:
     @property
     def stc(self) -> mne.SourceEstimate:
         """The posterior mean current in A m: signed along the normal on a surface, and a magnitude in a volume."""
-        return self.stcs[self._only.name]
+        return self.stcs[self.only.name]
 
     @cached_property
     def vector(self) -> mne.VectorSourceEstimate:
         """The posterior mean currents as vectors in the head frame, in A m."""
-        return self._estimate(self.filter.vectors(self._only.data), self._only)
+        return self._estimate(self.filter.vectors(self.only.data), self.only)
 
     @cached_property
     def std(self) -> mne.SourceEstimate:
         """The posterior standard deviation of `stc`, in A m."""
-        return self._estimate(self.filter.std(self._only.data, self._only.nave), self._only)
+        return self._estimate(self.filter.std(self.only.data, self.only.nave), self.only)
 
     @cached_property
     def dspm(self) -> mne.SourceEstimate:
         """`stc` over the standard deviation that noise alone would give it; 0 where the prior allows no current."""
-        noise = self.filter.null_std(self._only.nave)[:, None]
-        return self._estimate(self.filter.currents(self._only.data) / np.where(noise > 0, noise, np.inf), self._only)
+        noise = self.filter.null_std(self.only.nave)[:, None]
+        return self._estimate(self.filter.currents(self.only.data) / np.where(noise > 0, noise, np.inf), self.only)
 
     @cached_property
     def probability(self) -> mne.SourceEstimate | None:
@@ -204,7 +204,8 @@ class Inversion:
         report.write_report(self, path, overwrite=overwrite)
 
     @property
-    def _only(self) -> Condition:
+    def only(self) -> Condition:
+        """The one condition, refused if there are several or none."""
         if not self.conditions:
             raise ValueError("A fit to Raw data has no average; use fit.power(raw, bands), or fit.apply(raw).")
         if len(self.conditions) > 1:

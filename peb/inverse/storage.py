@@ -1,7 +1,7 @@
 """Results in HDF5. A dataclass is a group with a member for each field, so renaming a field changes the format."""
 
 import json
-from dataclasses import fields, is_dataclass
+from dataclasses import Field, fields, is_dataclass
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
@@ -11,6 +11,8 @@ import pandas as pd
 from peb.inverse.files import FilePath, atomic
 
 FORMAT_VERSION = 1
+# The metadata of a field that keeps its default when read.
+NOT_STORED = {"stored": False}
 
 Result = TypeVar("Result")
 
@@ -42,7 +44,7 @@ def read(kind: type[Result], path: FilePath) -> Result:
     except (OSError, KeyError, RuntimeError, ValueError) as error:
         raise OSError(f"{path} is truncated, damaged or not HDF5; copy or save it again. ({error})") from error
     if name != _format(kind):
-        raise ValueError(f"{path} is not a {_format(kind)} file; pass one that fit.save wrote.")
+        raise ValueError(f"{path} is not a {_format(kind)} file; pass one that such a result's save wrote.")
     raise ValueError(f"{path} has format version {version}, newer than this peb's {FORMAT_VERSION}; upgrade peb.")
 
 
@@ -50,8 +52,12 @@ def _format(kind: type) -> str:
     return f"peb {kind.__name__.lower()}"
 
 
+def _stored(record: Any) -> list[Field]:
+    return [field for field in fields(record) if field.metadata != NOT_STORED]
+
+
 def _write_fields(group: Any, record: Any) -> None:
-    for field in fields(record):
+    for field in _stored(record):
         value = getattr(record, field.name)
         if is_dataclass(value):
             _write_fields(group.create_group(field.name), value)
@@ -67,7 +73,8 @@ def _write_fields(group: Any, record: Any) -> None:
 
 
 def _read_fields(group: Any, kind: Any) -> Any:
-    return kind(**{name: _read_value(group, name, hint) for name, hint in get_type_hints(kind).items()})
+    hints = get_type_hints(kind)
+    return kind(**{field.name: _read_value(group, field.name, hints[field.name]) for field in _stored(kind)})
 
 
 def _read_value(group: Any, name: str, hint: Any) -> Any:

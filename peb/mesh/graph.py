@@ -11,7 +11,8 @@ _NEIGHBOUR_REACH = 1.8
 _SHORTEST_EDGE = 1e-9
 
 
-def _graph(points: np.ndarray, first: np.ndarray, second: np.ndarray) -> sparse.csr_array:
+def edge_graph(points: np.ndarray, first: np.ndarray, second: np.ndarray) -> sparse.csr_array:
+    """Join each of the `points` numbered in `first` to the one in `second`."""
     ends = np.array([np.r_[first, second], np.r_[second, first]], np.int32)
     ends = ends[:, ends[0] != ends[1]]
     graph = sparse.csr_array((np.ones(ends.shape[1]), tuple(ends)), shape=(len(points),) * 2)
@@ -22,7 +23,7 @@ def _graph(points: np.ndarray, first: np.ndarray, second: np.ndarray) -> sparse.
 
 def surface_graph(points: np.ndarray, triangles: np.ndarray) -> sparse.csr_array:
     """The edges of a mesh with `points` of shape (vertices, 3) and `triangles` of shape (faces, 3)."""
-    return _graph(points, triangles.ravel(), np.roll(triangles, 1, axis=1).ravel())
+    return edge_graph(points, triangles.ravel(), np.roll(triangles, 1, axis=1).ravel())
 
 
 def decimated_graph(points: np.ndarray, triangles: np.ndarray, kept: np.ndarray) -> sparse.csr_array:
@@ -31,14 +32,14 @@ def decimated_graph(points: np.ndarray, triangles: np.ndarray, kept: np.ndarray)
     owners = dijkstra(full, indices=kept, min_only=True, return_predecessors=True)[2]
     ends = owners[np.array(full.nonzero())]
     first, second = np.searchsorted(kept, ends[:, (ends >= 0).all(axis=0)])
-    return _graph(points[kept], first, second)
+    return edge_graph(points[kept], first, second)
 
 
 def neighbour_graph(points: np.ndarray) -> sparse.csr_array:
     """Join each of the `points` of a grid, of shape (points, 3), to those around it."""
     tree = KDTree(points)
     spacing = np.median(tree.query(points, 2)[0][:, 1]) if len(points) > 1 else 0.0
-    return _graph(points, *tree.query_pairs(_NEIGHBOUR_REACH * spacing, output_type="ndarray").T)
+    return edge_graph(points, *tree.query_pairs(_NEIGHBOUR_REACH * spacing, output_type="ndarray").T)
 
 
 def parcellate(graph: sparse.csr_array, n_parcels: int) -> np.ndarray:

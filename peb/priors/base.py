@@ -83,6 +83,14 @@ class Problem:
         parts += [(leans[:, side].ravel(), lean_rows, 3 * patterns.indptr) for side in range(2)]
         return sparse.hstack([sparse.csc_array(part, (3 * size, count)) for part in parts], format="csc")
 
+    def along_normals(self, factor: sparse.csc_array) -> tuple[np.ndarray, sparse.csc_array]:
+        """The variances that `independent` made `factor` from, and the patterns that `coherent` did; one is zero."""
+        orientations = self.spread.shape[1]
+        normal = factor[::orientations]
+        if np.diff(factor.indptr).max(initial=0) <= 1:
+            return normal.power(2).sum(axis=1), normal[:, :0]
+        return np.zeros(len(self.sources)), normal[:, : factor.shape[1] // orientations]
+
     def fields(self, factor: sparse.csc_array) -> np.ndarray:
         """The field of each column of a factor, shape (modes, columns)."""
         return (factor.T.astype(np.float32) @ self.gain.reshape(-1, self.gain.shape[2])).T
@@ -117,6 +125,10 @@ class Prior(ABC):
     @abstractmethod
     def components(self, problem: Problem) -> list[SourceComponent]:
         """The components whose weights are to be learned."""
+
+    def parts(self) -> list["Prior"]:
+        """The priors that this one stands for."""
+        return [self]
 
 
 @dataclass(frozen=True, eq=False)

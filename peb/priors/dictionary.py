@@ -1,6 +1,8 @@
 """Every patch that the sparse prior offers, as candidates for the search."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -8,7 +10,7 @@ from scipy.spatial import KDTree
 
 from peb import mesh
 from peb.priors.base import Problem, lean_directions
-from peb.reml.candidates import Candidates
+from peb.reml.candidates import Candidates, Slot
 from peb.reml.picking import Choice
 
 # The coarse scan visits patches this far apart, in m.
@@ -22,6 +24,15 @@ _PAIR_ODDS = 0.5
 _MIDLINE = 0.02
 # In the choice of a mirror image, a normal that is off by one radian counts as this distance, in m.
 _TURN = 0.02
+# An expected patch is looked for where its chance is at least this share of the highest.
+_UNLIKELY = 0.01
+
+
+class Expectation(NamedTuple):
+    """With this `probability` there is a patch, whose centre has these relative `chances` at the sources."""
+
+    chances: np.ndarray
+    probability: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +55,10 @@ class Patch:
 class Dictionary:
     """A patch at each `allowed` source at each of `widths_mm`. Number w · sources + s has width w and centre s."""
 
-    def __init__(self, problem: Problem, widths_mm: np.ndarray, allowed: np.ndarray) -> None:
-        self.problem, self.widths_mm, self.allowed = problem, widths_mm, allowed
+    def __init__(
+        self, problem: Problem, widths_mm: np.ndarray, allowed: np.ndarray, expected: Sequence[Expectation]
+    ) -> None:
+        self.problem, self.widths_mm, self.allowed, self.expected = problem, widths_mm, allowed, expected
         self.patches = [problem.patches(width) for width in widths_mm]
         points, normals = np.ascontiguousarray(problem.gain[:, 0]), problem.sources.frames[:, 0].astype(np.float32)
         self.normal_fields = np.empty((len(widths_mm), *points.shape), np.float32)
@@ -80,7 +93,15 @@ class Dictionary:
             prior=np.r_[np.tile(chances / copies, copies), _PAIR_ODDS * of_pairs / of_pairs.sum()],
             leaders=np.r_[middle * count + np.tile(leaders, copies), singles + np.arange(len(pairs))],
             pairs=middle * count + pairs,
+            slots=[
+                self._slot(near, each.probability) for each in self.expected if (near := each.chances * chances).any()
+            ],
         )
+
+    def _slot(self, chances: np.ndarray, probability: float) -> Slot:
+        centres, copies = np.flatnonzero(chances > _UNLIKELY * chances.max()), len(self.patches)
+        numbers = (len(chances) * np.arange(copies)[:, None] + centres).ravel()
+        return Slot(numbers, np.tile(chances[centres] / chances[centres].sum() / copies, copies), probability)
 
     def _fields(self, widths: np.ndarray | int, centres: np.ndarray, leans: np.ndarray) -> np.ndarray:
         """The fields of these patches along their normals and, unless the orientation is fixed, their `leans`."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from peb.forward.anatomy import medial_wall
 from peb.priors.base import Prior, Problem, SourceComponent, require_width
-from peb.priors.dictionary import Dictionary
+from peb.priors.dictionary import Dictionary, Expectation
 from peb.priors.distributed import IID
 from peb.priors.user import AnyLabel, label_list
 
@@ -49,11 +49,20 @@ class MSP(Prior):
         """The background alone. The patches come from a search of the `dictionary`."""
         return [SourceComponent("background", IID(depth=_BACKGROUND_DEPTH).components(problem)[0].factor)]
 
-    def dictionary(self, problem: Problem) -> Dictionary:
-        """Every patch on offer."""
+    def allowed(self, problem: Problem) -> np.ndarray:
+        """A mask of the sources that a patch may be centred on."""
         allowed = (problem.power > 0) & ~medial_wall(problem.sources)
         for label in label_list(self.exclude):
             allowed &= ~problem.sources.in_label(label)
-        if not allowed.any():
+        return allowed
+
+    def foreseen(self, problem: Problem) -> tuple[np.ndarray, list[Expectation]]:
+        """What is known beforehand: a mask of where patches can be, and the patches that are expected."""
+        return np.ones(len(problem.sources), bool), []
+
+    def dictionary(self, problem: Problem) -> Dictionary:
+        """Every patch on offer."""
+        possible, expected = self.foreseen(problem)
+        if not (allowed := possible & self.allowed(problem)).any():
             raise ValueError("No source is left for a patch to be centred on; exclude less.")
-        return Dictionary(problem, np.sort(np.array(self.widths_mm, float)), allowed)
+        return Dictionary(problem, np.sort(np.array(self.widths_mm, float)), allowed, expected)

@@ -1,6 +1,6 @@
 """Many candidate components, scored coarsely everywhere and finely where it matters."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +10,14 @@ from peb.reml.scan import Probe, self_products
 
 # The share of the groups whose members are all scored, and their least number. Three times as many changes no result.
 _OPENED, _FEWEST_OPENED = 0.03, 20
+
+
+class Slot(NamedTuple):
+    """A component that is expected: with `probability`, one of `candidates` is active, each with one of `chances`."""
+
+    candidates: np.ndarray
+    chances: np.ndarray
+    probability: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,12 +34,15 @@ class Candidates:
         For each, a similar candidate that stands for it in the coarse scan. A leader stands for itself.
     pairs : ndarray, shape (pairs, 2)
         The last candidates are pairs of the others, which move together. These are their halves.
+    slots : sequence of Slot
+        What is expected beside that.
     """
 
     fields: Callable[[np.ndarray], np.ndarray]
     prior: np.ndarray
     leaders: np.ndarray
     pairs: np.ndarray
+    slots: Sequence[Slot] = ()
 
     def halves(self, number: int) -> list[int]:
         """The two candidates that make up a pair; any other stands alone."""
@@ -88,12 +99,21 @@ class Scanner:
         fine = probe(*self.fields(members))
         evidence, variances, gains = (np.concatenate([a, b[closed]]) for a, b in zip(fine, coarse, strict=True))
         joint = evidence + np.concatenate([np.log(self.candidates.prior[members]), self.group_prior[closed]])
-        peak = joint.max()
-        chances = np.exp(np.maximum(joint - peak, -100))
-        numbers = np.concatenate([members, self.leaders[closed]])
-        return Conditional(numbers, chances / chances.sum(), variances, gains, peak + np.log(chances.sum()))
+        return _normalised(np.concatenate([members, self.leaders[closed]]), joint, variances, gains)
+
+    def within(self, probe: Probe, slot: Slot) -> Conditional:
+        """Score the candidates of one slot. The evidence includes its prior odds."""
+        evidence, variances, gains = probe(*self.fields(slot.candidates))
+        odds = slot.chances * slot.probability / (1 - slot.probability)
+        return _normalised(slot.candidates, evidence + np.log(odds), variances, gains)
 
     def _whiten(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         fields = self.candidates.fields(numbers)
         white = (fields.reshape(-1, fields.shape[2]) @ self.whitener).reshape(fields.shape)
         return white, self_products(white)
+
+
+def _normalised(numbers: np.ndarray, joint: np.ndarray, variances: np.ndarray, gains: np.ndarray) -> Conditional:
+    peak = joint.max()
+    chances = np.exp(np.maximum(joint - peak, -100))
+    return Conditional(numbers, chances / chances.sum(), variances, gains, peak + np.log(chances.sum()))

@@ -24,15 +24,21 @@ _TEMPERATURE = 1.25
 _KEPT_SHARE, _MOST_KEPT = 0.995, 500
 # A factor of more columns than this is cut to its directions with at least this share of the noise's power.
 _FEW_COLUMNS, _FAINT = 16, 0.02
+# A slot that is filled with less than this probability is left empty.
+_VACANT = 0.05
 
 
 class Pick(NamedTuple):
-    """A chosen candidate: its variance, what it adds to the log likelihood, and the log odds that one is needed."""
+    """A chosen candidate: its variance, what it adds to the log likelihood, and the log odds that one is needed.
+
+    One that fills a `slot` stays in it, whatever its odds.
+    """
 
     candidate: int
     variance: float
     gain: float
     odds: float
+    slot: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,10 +81,13 @@ class Picker:
     ) -> None:
         whitener = np.linalg.inv(np.linalg.cholesky(covariance))
         self.data, self.n_samples, self.typical, self.most = whitener @ data, n_samples, typical, most
-        self.scanner = Scanner(candidates, gain.before(whitener))
+        self.scanner, self.slots = Scanner(candidates, gain.before(whitener)), candidates.slots
+        self.most += len(self.slots)
 
     def climb(self, picks: list[Pick]) -> tuple[list[Pick], bool]:
         """Add, move and drop picks while the evidence rises. Also says whether that came to an end."""
+        for slot in range(0 if picks else len(self.slots)):
+            picks = [*picks, self._best(picks, slot=slot)]
         picks = self._settle(picks)
         for _ in range(2 * self.most):
             if len(picks) >= self.most:
@@ -102,15 +111,18 @@ class Picker:
             choices = []
             for at in range(len(factors)):
                 others = np.hstack([self._columns([]), *_without(factors, at)])
-                found = self.scanner.conditional(self._probe(_without(picks, at), others), pairs=False)
-                choices.append(_choice(found))
+                choices.append(_choice(self._scan(self._probe(_without(picks, at), others), False, picks[at].slot)))
                 stack = columns(self.scanner.fields(choices[-1].candidates)[0], choices[-1].weights)
                 factors[at] = _principal(stack)
-        return choices
+        return [
+            each for each, pick in zip(choices, picks, strict=True) if pick.slot is None or each.probability > _VACANT
+        ]
 
     def cost(self, picks: list[Pick]) -> float:
         """What the picks pay, in nats, for being so many, and chosen among all candidates and variances."""
-        return float(self.scanner.candidates.prior.sum() + sum(pick.gain - pick.odds for pick in picks))
+        vacant = self.scanner.candidates.prior.sum() - sum(np.log1p(-slot.probability) for slot in self.slots)
+        odds = [pick.odds if pick.slot is None else np.logaddexp(0, pick.odds) for pick in picks]
+        return float(vacant + sum(pick.gain for pick in picks) - sum(odds))
 
     def _columns(self, picks: list[Pick]) -> np.ndarray:
         fields = self.scanner.fields(np.array([pick.candidate for pick in picks], int))[0]
@@ -121,10 +133,13 @@ class Picker:
         typical = np.exp(np.log([self.typical, *(pick.variance for pick in picks)]).mean())
         return Probe(self.data, self.n_samples, self._columns(picks) if others is None else others, typical)
 
-    def _best(self, others: list[Pick], pairs: bool = True) -> Pick:
-        found = self.scanner.conditional(self._probe(others), pairs)
+    def _scan(self, probe: Probe, pairs: bool, slot: int | None) -> Conditional:
+        return self.scanner.conditional(probe, pairs) if slot is None else self.scanner.within(probe, self.slots[slot])
+
+    def _best(self, others: list[Pick], pairs: bool = True, slot: int | None = None) -> Pick:
+        found = self._scan(self._probe(others), pairs, slot)
         best = found.chances.argmax()
-        return Pick(found.candidates[best], found.variances[best], found.gains[best], found.evidence)
+        return Pick(found.candidates[best], found.variances[best], found.gains[best], found.evidence, slot)
 
     def _settle(self, picks: list[Pick], pairs: bool = True) -> list[Pick]:
         """Take each pick out in turn, and put back the best candidate if it is worth having."""
@@ -132,9 +147,11 @@ class Picker:
         for _ in range(_SETTLING_SWEEPS * len(picks)):
             if still >= len(picks):
                 break
-            old, new = picks.pop(0), self._best(picks, pairs)
-            still = still + 1 if new.candidate == old.candidate and new.odds > 0 else 0
-            picks += [new] if new.odds > 0 else []
+            old = picks.pop(0)
+            new = self._best(picks, pairs, old.slot)
+            kept = new.odds > 0 or new.slot is not None
+            still = still + 1 if new.candidate == old.candidate and kept else 0
+            picks += [new] if kept else []
         return picks
 
     def separate(self, picks: list[Pick]) -> list[Pick]:

@@ -7,8 +7,9 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure, SubFigure
 
+from peb.forward.correspondence import taken
 from peb.forward.sources import Sources
-from peb.inverse import Comparison, Inversion
+from peb.inverse import Comparison, Group, Inversion
 from peb.report.cortex import VIEWS, draw_view
 
 _WIDTH = 11
@@ -27,7 +28,7 @@ def plot_inversion(fit: Inversion, figure: Figure | None = None) -> Figure:
     if len(fit.ongoing):
         figure = prepared(figure, 2.8)
         figure.suptitle(f"{fit.settings['activity'].capitalize()} activity", fontweight="bold")
-        draw_map(figure, fit.filter.space, 1e9 * fit.ongoing, _CURRENT, marks)
+        draw_map(figure, fit.filter.space, _strength(fit), _CURRENT, marks)
         return figure
     figure = prepared(figure, 5.2 * len(fit.conditions))
     for panel, condition in zip(
@@ -51,6 +52,26 @@ def plot_comparison(comparison: Comparison, figure: Figure | None = None) -> Fig
     return figure
 
 
+def plot_group(group: Group, figure: Figure | None = None) -> Figure:
+    """The probability that a person is active at each source, or without a sparse prior the people's mean current."""
+    figure, space = prepared(figure, 2.8), group.priors.space
+    figure.suptitle(f"{len(group.fits)} people", fontweight="bold")
+    if group.probability is None:
+        maps = (taken(_strength(fit), rows) for fit, rows in zip(group.fits, group.rows, strict=True))
+        draw_map(figure, space, sum(maps, np.zeros(len(space))) / len(group.fits), _CURRENT, np.empty(0, int))
+    else:
+        draw_map(figure, space, group.probability.data[:, 0], "Probability", group.sources["source"].to_numpy(int))
+    return figure
+
+
+def _strength(fit: Inversion) -> np.ndarray:
+    """The root mean square current in nAm that the priors were fitted to."""
+    if len(fit.ongoing):
+        return 1e9 * fit.ongoing
+    windows = [each.data[:, each.window(fit.settings["tmin"], fit.settings["tmax"])] for each in fit.conditions]
+    return 1e9 * np.sqrt(np.mean(fit.filter.currents(np.hstack(windows)) ** 2, axis=1))
+
+
 def draw_map(panel: Figure | SubFigure, space: Sources, values: np.ndarray, label: str, marks: np.ndarray) -> None:
     """Four views of `values` with a colour bar. The sources in `marks` are numbered."""
     colours, views = ScalarMappable(Normalize(0, values.max()), _COLOURS), panel.subplots(1, len(VIEWS))
@@ -67,9 +88,8 @@ def prepared(figure: Figure | None, height: float) -> Figure:
 
 
 def _draw_condition(panel: SubFigure, fit: Inversion, marks: np.ndarray) -> None:
-    window = fit.conditions[0].window(fit.settings["tmin"], fit.settings["tmax"])
-    strength = 1e9 * np.sqrt(np.mean(fit.stc.data[:, window] ** 2, axis=1))
-    marks = marks if len(marks) else strength.argmax(keepdims=True)
+    strength = _strength(fit)
+    marks = marks if len(marks) else np.array([strength.argmax()])
     top, bottom = panel.subfigures(2, squeeze=False).flat
     draw_map(top, fit.filter.space, strength, _CURRENT, marks)
     _draw_courses(bottom.subplots(), fit, marks)

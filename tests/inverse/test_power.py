@@ -19,7 +19,7 @@ def labels(cache):
 
 @pytest.fixture(scope="module")
 def raw(forward, info):
-    """Each second, a response at the first place from 0.35 s and a 10 Hz burst of any phase at the second from 0.5 s."""
+    """Each second, a response at the first place at 0.35 s, and 10 Hz of any phase at the second from 0.5 s."""
     times, rng = np.arange(200) / 200, np.random.default_rng(0)
     bursts = 60e-9 * np.sin(20 * np.pi * times + rng.uniform(0, 7, (40, 1))) * (times >= 0.5)
     courses = [np.tile(2 * waveforms(times - 0.25)[0], 40), bursts.ravel()]

@@ -19,7 +19,7 @@ def room(info):
     scales = np.select([np.equal(info.get_channel_types(), kind) for kind in ("mag", "grad")], [4e-14, 25e-13], 1e-6)
     patterns = scales[:, None] * rng.standard_normal((len(scales), 7))
     slow = mne.filter.filter_data(rng.standard_normal((6, 6000)), info["sfreq"], 2, 20)
-    courses = np.vstack([slow, 2 * np.sin(2 * np.pi * 70 * np.arange(6000) / info["sfreq"])])
+    courses = np.vstack([slow, 5 * np.sin(2 * np.pi * 70 * np.arange(6000) / info["sfreq"])])
     data = patterns @ courses + 0.01 * scales[:, None] * rng.standard_normal((len(scales), 6000))
     return mne.io.RawArray(data, info), patterns, slow
 
@@ -33,7 +33,7 @@ def disturbed(both, room):
 
 
 def test_an_empty_room_gets_the_band_of_the_data_and_touches_no_eeg(room, info):
-    (matrix,) = EmptyRoom(room[0]).covariances(sensors_of(info)).values()
+    (matrix,) = EmptyRoom(room[0]).covariances(sensors_of(info, (0, 40))).values()
     meg = mne.pick_types(info, meg=True)
     expected = np.cov(room[1][meg, :6] @ room[2])
     scales = np.outer(*[np.sqrt(np.diag(expected))] * 2)
@@ -89,7 +89,7 @@ def test_a_covariance_as_a_component_does_the_work_of_one_that_whitens(both, for
 def test_noise_that_does_not_suit_the_data_is_refused(eeg, forward, room, info):
     with pytest.raises(ValueError, match="no good mag or grad channel in common"):
         peb.invert(eeg[0], forward, eeg[1], noise=EmptyRoom(room[0]))
-    with pytest.raises(TypeError, match="is a str; pass an mne.Covariance, Raw or Epochs"):
+    with pytest.raises(TypeError, match="is a str; pass an mne"):
         NoiseCovariance("room-cov.fif")
     with pytest.raises(ValueError, match="no samples before 0 s"):
         Baseline(room[0]).covariances(sensors_of(info))

@@ -1,0 +1,34 @@
+"""A reference space for people's sensors (Litvak & Friston 2008).
+
+With G a person's whitened lead field on the common sources and G₀ the reference, A = G₀ G'(G G' + εI)⁻¹ gives A G ≈ G₀.
+By default the rows of G₀ are the leading eigenvectors of the mean of G'G. That does not depend on who comes first, and
+exists across systems and modalities.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+from scipy import linalg
+
+# The reference has the modes above this share of its strongest one's power. Weaker ones hardly agree between people.
+_WEAKEST_MODE = 1e-3
+# ε, as a share of the power of a person's strongest mode.
+_RIDGE = 1e-4
+
+
+def reference_field(fields: Iterable[np.ndarray]) -> np.ndarray:
+    """G₀, of shape (modes, columns), from each person's `fields` of shape (own modes, columns)."""
+    products, most = 0.0, 0
+    for field in fields:
+        products, most = products + field.T @ field / np.sum(field**2), max(most, len(field))
+    size = len(np.asarray(products))
+    powers, axes = linalg.eigh(products, subset_by_index=(max(size - most, 0), size - 1))
+    kept = powers > _WEAKEST_MODE * powers[-1]
+    return (axes[:, kept] * np.sqrt(powers[kept] / powers.sum())).T[::-1]
+
+
+def alignment(reference: np.ndarray, field: np.ndarray) -> np.ndarray:
+    """A, of shape (reference modes, own modes)."""
+    scatter = field @ field.T
+    scatter += _RIDGE * np.linalg.eigvalsh(scatter)[-1] * np.eye(len(field))
+    return linalg.solve(scatter, field @ reference.T, assume_a="pos").T

@@ -1,0 +1,152 @@
+"""The two calls that fit models to a group."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import mne
+
+from peb.forward.correspondence import SubjectsDir
+from peb.inverse.fitting import fit_posed, pose
+from peb.inverse.group import Group
+from peb.inverse.group_comparison import GroupComparison
+from peb.inverse.group_priors import GroupPriors
+from peb.inverse.inputs import Data, Forwards, gather
+from peb.inverse.model import NAMED_PRIORS, Model, Noise, Priors, named_models
+from peb.inverse.options import Options
+from peb.inverse.pooling import member_of, pool
+from peb.inverse.result import Inversion
+from peb.inverse.threads import few_threads
+
+People: TypeAlias = Sequence[Data] | Mapping[str, Data]
+Heads: TypeAlias = mne.Forward | Sequence[Forwards] | Mapping[str, Forwards]
+Covariances: TypeAlias = mne.Covariance | Sequence[mne.Covariance | None] | Mapping[str, mne.Covariance | None] | None
+
+
+def invert_group(
+    evokeds: People,
+    forwards: Heads,
+    noise_covs: Covariances = None,
+    *,
+    priors: Priors | None = None,
+    noise: Noise | Mapping[str, Noise] = None,
+    fit_head: bool | str = False,
+    reference: int | str | None = None,
+    subjects_dir: SubjectsDir = None,
+    **options: Any,
+) -> Group:
+    """Learn the source priors on everyone's data in a reference space, and then fit each person under them.
+
+    Parameters
+    ----------
+    evokeds : list or dict
+        An entry for each person: whatever `peb.invert` takes, such as a list of conditions. A dict names the people.
+    forwards, noise_covs : list or dict
+        Each person's, or one for all. People may differ in anatomy, channels, trial counts, system and modalities.
+    priors, fit_head, **options
+        As for `peb.invert`. Arrays, labels and maps refer to the common sources. With `GroupPriors`, nothing is pooled.
+    noise : list of noise components, or a dict of such lists
+        For everyone, or by name for each person.
+    reference : int or str, optional
+        The number or name of the person whose lead field is the reference. By default it is built from everyone's.
+    subjects_dir : path, optional
+        FreeSurfer's, for the spherical registration of people whose meshes differ. By default MNE's ``SUBJECTS_DIR``.
+
+    Returns
+    -------
+    Group
+    """
+    people = _people(evokeds, forwards, noise_covs)
+    noises = _each(noise, list(people), "noise") if isinstance(noise, Mapping) else [noise] * len(people)
+    models = [{"": Model(priors=priors, noise=each, fit_head=fit_head)} for each in noises]
+    return _fit(people, models, reference, subjects_dir, Options.named(options))[""]
+
+
+def compare_group(
+    evokeds: People,
+    forwards: Heads,
+    noise_covs: Covariances = None,
+    *,
+    models: Mapping[str, Priors | Model] | Sequence[str] = tuple(NAMED_PRIORS),
+    reference: int | str | None = None,
+    subjects_dir: SubjectsDir = None,
+    **options: Any,
+) -> GroupComparison:
+    """Invert a group under several models, and rank them as fixed and as random effects.
+
+    The arguments are those of `peb.invert_group`, and `models` is as for `peb.compare`.
+    """
+    people, named = _people(evokeds, forwards, noise_covs), named_models(models)
+    if any(model.forward is not None for model in named.values()):
+        raise ValueError("A model of a group cannot have a forward model of its own; pass one for each person.")
+    groups = _fit(people, [named] * len(people), reference, subjects_dir, Options.named(options))
+    return GroupComparison.from_groups(groups)
+
+
+def _people(evokeds: People, forwards: Heads, noise_covs: Covariances) -> dict[str, tuple]:
+    if not isinstance(evokeds, list | tuple | Mapping) or isinstance(evokeds, mne.Forward | mne.Covariance):
+        raise TypeError(f"evokeds is a {type(evokeds).__name__}; pass a list with an entry for each person, or a dict.")
+    names: list[Any] = list(evokeds) if isinstance(evokeds, Mapping) else list(range(len(evokeds)))
+    if not names:
+        raise ValueError("The group is empty; pass at least one person.")
+    given = {"evokeds": evokeds, "forwards": forwards, "noise_covs": noise_covs}
+    return dict(
+        zip(map(str, names), zip(*(_each(value, names, key) for key, value in given.items()), strict=True), strict=True)
+    )
+
+
+def _each(value: Any, names: list[Any], argument: str) -> list[Any]:
+    """An entry for each person, from a list, a dict, or one value for all."""
+    if isinstance(value, mne.Forward | mne.Covariance) or not isinstance(value, list | tuple | Mapping):
+        return [value] * len(names)
+    if isinstance(value, Mapping):
+        by_name = {str(name): entry for name, entry in value.items()}
+        if missing := [name for name in map(str, names) if name not in by_name]:
+            raise ValueError(f"{argument} has no entry for person {missing[0]!r}; add one.")
+        return [by_name[str(name)] for name in names]
+    if len(value) != len(names):
+        raise ValueError(
+            f"{argument} has {len(value)} entries for {len(names)} people; pass one for each, or one for all."
+        )
+    return list(value)
+
+
+@contextmanager
+def _about(name: str) -> Iterator[None]:
+    """Say whose input an error is about."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        raise (TypeError if isinstance(error, TypeError) else ValueError)(f"Person {name!r}: {error}") from error
+
+
+def _fit(
+    people: dict[str, tuple],
+    models: list[dict[str, Model]],
+    reference: int | str | None,
+    subjects_dir: SubjectsDir,
+    options: Options,
+) -> dict[str, Group]:
+    if isinstance(reference, str):
+        if reference not in people:
+            raise ValueError(f"reference is {reference!r}; name one of {list(people)}.")
+        reference = list(people).index(reference)
+    posed, priors = {}, {}
+    with few_threads():
+        for (person, given), own in zip(people.items(), models, strict=True):
+            with _about(person):
+                posed[person] = pose(gather(*given, own, options))  # type: ignore[call-arg]
+        for name, model in models[0].items():
+            if isinstance(model.priors, GroupPriors):
+                priors[name] = replace(model.priors, subjects_dir=subjects_dir or model.priors.subjects_dir)
+                continue
+            members = [member_of(each, name) for each in posed.values()]
+            priors[name] = pool(members, priors=model.priors, reference=reference, subjects_dir=subjects_dir)
+            del members
+        fits: dict[str, dict[str, Inversion]] = {}
+        for person in people:
+            # Each lead field is let go as its filter, which is as large, is made.
+            with _about(person):
+                fits[person] = fit_posed(posed.pop(person).under(priors))[1]
+    return {name: Group.from_fits({person: own[name] for person, own in fits.items()}, priors[name]) for name in priors}
