@@ -9,12 +9,14 @@ from peb import reml
 from peb.forward.accuracy import head_error
 from peb.fusion.modalities import meg_gain
 from peb.inverse.terms import Term
-from peb.priors import MSP, Prior, Problem
+from peb.priors import FMRI, MSP, Prior, Problem
 from peb.priors.base import HYPERPRIOR
 from peb.priors.dictionary import Patch
+from peb.priors.hints import Hints
 from peb.reml.components import outer
 from peb.reml.estimate import scatter_of
-from peb.reml.gain import Gain, estimate_with_gain
+from peb.reml.gain import Gain
+from peb.reml.pruning import estimate_and_prune
 from peb.reml.search import search
 
 # Several times the finest atlas in common use.
@@ -59,7 +61,9 @@ class Learned:
 def learn(problem: Problem, noise: Sequence[Term], priors: Sequence[Prior], gain: Gain) -> Learned:
     """Fit the `noise` terms and the components of the `priors`, of which at most one is sparse."""
     priors = sorted(priors, key=lambda prior: isinstance(prior, MSP))
-    offered, msp = [component for prior in priors for component in prior.components(problem)], priors[-1]
+    msp = priors[-1]
+    maps = [prior for prior in priors if isinstance(prior, FMRI) and isinstance(msp, MSP)]
+    offered = [component for prior in priors if prior not in maps for component in prior.components(problem)]
     parts, nothing = (
         [part for part in offered if part.factor.shape[1] or not part.details],
         reml.Diagonal(np.zeros(len(problem.samples))),
@@ -73,26 +77,31 @@ def learn(problem: Problem, noise: Sequence[Term], priors: Sequence[Prior], gain
     components = [term.in_sensors for term in noise], [term.in_sensors for term in sources]
     count, cost = problem.n_samples, sum(part.cost for part in parts)
     if not isinstance(msp, MSP):
-        evidence, gain = estimate_with_gain(
-            scatter_of(problem.samples), *components, gain, n_samples=count, hyperprior=hyperprior, tol=_TOLERANCE
+        scatter, optional = scatter_of(problem.samples), [part.optional for part in parts]
+        evidence, gain = estimate_and_prune(
+            scatter, *components, gain, optional, n_samples=count, hyperprior=hyperprior, tol=_TOLERANCE
         )
         return _with_gain(
             Learned(problem, _weighted([*noise, *sources], evidence) + empty, evidence.charged(cost), gain)
         )
     dictionary, error = msp.dictionary(problem), head_error(problem.sources).power
+    hints = Hints([component for prior in maps for component in prior.components(problem)], problem)
     choices, evidence, gain = search(
         problem.samples,
         *components,
-        dictionary.candidates(),
+        hints.favour(dictionary.candidates()),
         gain,
         n_samples=count,
         hyperprior=hyperprior,
         share=error,
         most=msp.max_sources,
     )
+    patches = list(map(dictionary.patch, choices))
+    for part, weight, log_std in hints.credit(patches):
+        empty.append(Term(part.name, nothing, part.factor, weight, log_std, details=part.details))
     *terms, background = _weighted([*noise, *sources], evidence)
     learned = _with_gain(Learned(problem, [*terms, *empty, background], evidence.charged(cost), gain))
-    return _with_patches(learned, list(map(dictionary.patch, choices)))
+    return _with_patches(learned, patches)
 
 
 def _weighted(terms: list[Term], evidence: reml.Estimate) -> list[Term]:

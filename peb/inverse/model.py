@@ -8,7 +8,7 @@ import mne
 
 from peb.forward.channels import Channels
 from peb.forward.variations import COREGISTRATION, SKULL
-from peb.priors import COH, EBB, IID, MSP, Labels, NoiseCovariance, NoisePrior, Prior
+from peb.priors import COH, EBB, FMRI, IID, MSP, Labels, NoiseCovariance, NoisePrior, Prior
 from peb.priors.user import AnyLabel
 
 NAMED_PRIORS: dict[str, Prior] = {"msp": MSP(), "iid": IID(), "coh": COH(), "ebb": EBB()}
@@ -76,7 +76,9 @@ class Model:
         }
 
     def _given(self) -> list[Prior]:
-        return list(dict.fromkeys(map(_prior, _listed(self.priors))))
+        # Maps alone would force the sources that fMRI misses into their clusters.
+        priors = list(dict.fromkeys(map(_prior, _listed(self.priors))))
+        return [IID(), *priors] if priors and all(isinstance(prior, FMRI) for prior in priors) else priors
 
 
 def named_models(models: Mapping[str, Priors | Model] | Sequence[str]) -> dict[str, Model]:

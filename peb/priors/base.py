@@ -102,7 +102,8 @@ class SourceComponent:
 
     A component that was shaped by the data pays `cost` nats of free energy for it. `hyperprior` is the belief about its
     share of the data's power. `details` are further columns of its row in ``fit.hyperparameters``. With those, a
-    factor without columns is only listed there, with a weight of 0.
+    factor without columns is only listed there, with a weight of 0. An `optional` one is switched off if the free
+    energy is higher without it.
     """
 
     name: str
@@ -110,6 +111,7 @@ class SourceComponent:
     cost: float = 0.0
     hyperprior: reml.Hyperprior = HYPERPRIOR
     details: Mapping[str, float] = field(default_factory=dict)
+    optional: bool = False
 
     def in_sensors(self, problem: Problem) -> reml.Component:
         """L A A' L'."""

@@ -137,7 +137,7 @@ class FMRI(Prior):
         centre = np.average([each.centre for each in clusters], axis=0, weights=sizes)
         details = dict(zip(("x_mm", "y_mm", "z_mm"), centre, strict=True))
         details |= {"size": sum(sizes), "peak": peak, "n_sources": len(np.unique(rows))}
-        return _Compact(name, factor, hyperprior=_HYPERPRIOR, details=details)
+        return _Compact(name, factor, hyperprior=_HYPERPRIOR, details=details, optional=True)
 
     def _heights(self) -> np.ndarray:
         values = self._map.values
