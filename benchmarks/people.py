@@ -26,7 +26,7 @@ from peb.inverse.files import atomic
 # So many heads are built. A larger group uses them again, with new sources and noise.
 HEADS = 12
 # The centre of the cortex in MNI and in the head frame, and the radius of the conductor, in m.
-_MNI_CENTRE, _CENTRE, _RADIUS = np.array([0, -0.018, 0.012]), np.array([0, 0.008, 0.045]), 0.095
+_MNI_CENTRE, _CENTRE, _RADIUS = np.array([0, -0.018, 0.012]), np.array([0, 0.008, 0.045]), 0.092
 # The cortex shrinks by this much to fit a sphere. Its bends have this root mean square and wavelength, in m.
 _SHRINK, _BEND, _WAVELENGTH = (0.95, 0.85, 0.95), 0.002, 0.05
 # Standard deviations between people: of a source's place in m, of its latency in samples, and of its log amplitude.
@@ -75,7 +75,7 @@ def _write_subject(subject: str, rng: np.random.Generator) -> None:
             nib.freesurfer.read_geometry(template / f"{hemi}.{n}") for n in ("white", "sphere")
         )
         white = white / 1e3 - _MNI_CENTRE
-        white = 1e3 * (stretch * white + np.sin(white @ waves.T + phases) @ bends)
+        white = 1e3 * (_CENTRE + stretch * white + np.sin(white @ waves.T + phases) @ bends)
         for name, points in {
             "white": white,
             "sphere": Rotation.random(rng=rng).apply(sphere),
@@ -91,10 +91,7 @@ def _forward(number: int, spacing: str) -> mne.Forward:
     path = subjects_dir() / f"{subject}-{spacing}-fwd.fif"
     if not path.exists():
         _write_subject(subject, rng)
-        info, trans = (
-            mne.io.read_info(head.data() / "sample" / "sample-ave.fif.gz"),
-            mne.transforms.translation(*_CENTRE),
-        )
+        info = mne.io.read_info(head.data() / "sample" / "sample-ave.fif.gz")
         move = mne.transforms.translation(*rng.normal(0, 0.005, 3)) @ mne.transforms.rotation(*rng.normal(0, 0.07, 3))
         info["dev_head_t"]["trans"], turn = (
             move @ info["dev_head_t"]["trans"],
@@ -105,7 +102,7 @@ def _forward(number: int, spacing: str) -> mne.Forward:
         src = mne.setup_source_space(
             subject, spacing, subjects_dir=subjects_dir(), add_dist=spacing != "all" and "patch"
         )
-        sphere, trans = mne.make_sphere_model(_CENTRE, _RADIUS), mne.transforms.Transform("mri", "head", trans)
+        sphere, trans = mne.make_sphere_model(_CENTRE, _RADIUS), mne.transforms.Transform("mri", "head")
         with atomic(path, overwrite=True) as draft:
             mne.write_forward_solution(draft, mne.make_forward_solution(info, trans, src, sphere, mindist=1.0))
     return mne.read_forward_solution(path)

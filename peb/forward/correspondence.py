@@ -1,6 +1,6 @@
 """Which of one person's sources stands for which of another's."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -83,13 +83,13 @@ def outline(forward: Any, vertices: Sequence[np.ndarray] | None = None) -> dict[
     return known | {"surf_ori": False, "mri_head_t": forward["mri_head_t"], "coord_frame": src[0]["coord_frame"]}
 
 
-def common_outline(people: Sequence[Sources], outlines: Sequence[Any]) -> dict[str, Any]:
+def common_outline(people: Sequence[Sources], outline_of: Callable[[int], Any]) -> dict[str, Any]:
     """Every vertex that one of the `people` has if all share a mesh, and otherwise the template's cortex."""
     # Whoever lends the geometry, it must not be the one who happens to come first.
     lender = max(range(len(people)), key=lambda at: (len(people[at]), people[at].subject, people[at].frames.sum()))
     if all(on_same_mesh(people[lender], each) for each in people):
         parts = zip(*(each.vertices_by_part for each in people), strict=True)
-        return outline(outlines[lender], [np.unique(np.concatenate(part)) for part in parts])
+        return outline(outline_of(lender), [np.unique(np.concatenate(part)) for part in parts])
     if others := [each for each in people if each.kind != "surface"]:
         raise ValueError(_no_common_space(others[0]))
     size = np.median([len(each) for each in people])

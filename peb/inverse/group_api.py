@@ -13,9 +13,10 @@ from peb.inverse.group import Group
 from peb.inverse.group_comparison import GroupComparison
 from peb.inverse.group_priors import GroupPriors
 from peb.inverse.inputs import Data, Forwards, gather
+from peb.inverse.members import member_of
 from peb.inverse.model import NAMED_PRIORS, Model, Noise, Priors, named_models
 from peb.inverse.options import Options
-from peb.inverse.pooling import member_of, pool
+from peb.inverse.pooling import pool
 from peb.inverse.result import Inversion
 from peb.inverse.threads import few_threads
 

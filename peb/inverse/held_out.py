@@ -64,7 +64,7 @@ class _Prediction:
             self.data = whitening.covariance @ reduction.operator.T @ reduction.samples
             return
         spectra = [
-            np.sqrt(each.nave) * band_spectrum(each.data[:, each.window(options.tmin, options.tmax)], each, options)
+            np.sqrt(each.nave) * band_spectrum(each.data[:, each.window(options.tmin, options.tmax)], each, options)[0]
             for each in reduction.conditions
         ]
         self.data = np.hstack(spectra)

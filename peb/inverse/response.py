@@ -24,17 +24,23 @@ def response_samples(
     """
     scaled = [np.sqrt(each.nave / nave) * each.data[:, each.window(options.tmin, options.tmax)] for each in conditions]
     reduced = [operator @ data for data in scaled]
-    spectra = [band_spectrum(data, each, options) for data, each in zip(reduced, conditions, strict=True)]
+    spectra = [band_spectrum(data, each, options)[0] for data, each in zip(reduced, conditions, strict=True)]
     recorded = np.abs(operator).max(axis=0) @ np.abs(np.hstack(scaled)).max(axis=1)
     if max(np.abs(spectrum).max() for spectrum in spectra) <= _ROUNDING * recorded:
         raise ValueError("The referenced data are all zeros in the window; check them, and tmin, tmax and the band.")
-    leading, data = 1 + int(np.sum(np.cumsum(powers) < _LEADING_POWER * powers.sum())), np.hstack(reduced)
-    samples = np.hstack(spectra) @ temporal_modes(spectra, data.shape[1], leading, options.n_modes[1])
+    data = np.hstack(reduced)
+    samples = mode_samples(spectra, data.shape[1], powers, options.n_modes[1])
     return samples, _dilution(data, samples)
 
 
-def band_spectrum(data: np.ndarray, condition: Condition, options: Options) -> np.ndarray:
-    """The cosine transform of `data` (channels, times) of `condition`, in the band that the priors are fitted to."""
+def mode_samples(spectra: Sequence[np.ndarray], n_times: int, powers: np.ndarray, count: int | None) -> np.ndarray:
+    """The `spectra` in their `temporal_modes`, given an average source's `powers` in the spatial modes."""
+    leading = 1 + int(np.sum(np.cumsum(powers) < _LEADING_POWER * powers.sum()))
+    return np.hstack(spectra) @ temporal_modes(spectra, n_times, leading, count)
+
+
+def band_spectrum(data: np.ndarray, condition: Condition, options: Options) -> tuple[np.ndarray, np.ndarray]:
+    """The cosine transform of `data` (channels, times) of `condition`, in the fitted band, and its frequencies."""
     coefficients, frequencies = cosine_spectrum(data, condition.sfreq, condition.lowpass)
     low, high = options.fmin or 0.0, np.inf if options.fmax is None else options.fmax
     spacing = condition.sfreq / (2 * data.shape[1])
@@ -43,7 +49,7 @@ def band_spectrum(data: np.ndarray, condition: Condition, options: Options) -> n
         raise ValueError(
             f"The band {low:g} to {high:g} Hz is empty: the window holds 0 to {frequencies[-1]:.3g} Hz; lower fmin."
         )
-    return coefficients[:, inside]
+    return coefficients[:, inside], frequencies[inside]
 
 
 def _dilution(data: np.ndarray, samples: np.ndarray) -> float:
