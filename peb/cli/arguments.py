@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from typing import Any
 
+from peb.cli.cohort_arguments import add_cohort_commands
 from peb.cli.options import add_command, add_data_options
 
 _EXAMPLES = """examples:
@@ -12,11 +13,13 @@ _EXAMPLES = """examples:
   peb compare a-ave.fif --forward a-fwd.fif --cov a-cov.fif --models iid iid+coh msp
   peb compare a-epo.fif --forward a-fwd.fif --empty-room room_raw.fif --fmri spmT_0001.nii
   peb invert run1-ave.fif run2-ave.fif --forward run1-fwd.fif --forward run2-fwd.fif
+  peb group people.csv --out results --tmin 0.05 --tmax 0.2
+  peb features people.csv --out features.csv --features power slope alpha_peak
 """
 
 
 def make_parser() -> ArgumentParser:
-    """The parser of `peb invert`, `peb compare` and `peb demo`."""
+    """The parser of `peb` and its commands."""
     description = "Bayesian M/EEG source imaging by parametric empirical Bayes."
     parser = ArgumentParser("peb", None, description, _EXAMPLES, formatter_class=RawDescriptionHelpFormatter)
     commands = parser.add_subparsers(dest="command", required=True)
@@ -35,6 +38,8 @@ def make_parser() -> ArgumentParser:
     )
     compare.add_argument("--held-out", action="store_true", help="also give the error in predicting held-out sensors")
     _add_outputs(compare, "save the best model's result")
+
+    add_cohort_commands(commands)
 
     demo = add_command(commands, "demo", "simulate MEG and EEG on the template head, and compare the priors")
     demo.add_argument("--seed", type=int, default=0, help="of the simulated noise (default: 0)")

@@ -1,0 +1,249 @@
+"""Run a whole cohort, from Python or the command, and take up a run where it stopped."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from numbers import Integral
+from pathlib import Path
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from peb import features
+from peb.cli import jobs
+from peb.cli.derivatives import find_people
+from peb.cli.jobs import Settings
+from peb.cli.ledger import Ledger, file_stem, recipe
+from peb.cli.people import Person, read_people
+from peb.cli.workers import Jobs, Outcomes, workers
+from peb.features.export import table_format
+from peb.features.extraction import checked_kinds
+from peb.forward.spectra import Band, Window
+from peb.inverse import Group, read_group_priors, read_inversion
+from peb.inverse.files import FilePath
+from peb.inverse.power import BANDS, checked_bands
+
+__all__ = ["Outcome", "Person", "Settings", "find_people", "read_people", "run_features", "run_group"]
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome(Generic[Result]):
+    """The `result` of those who succeeded, the `files` and folders that hold it, and by id why the others `failed`.
+
+    `computed` lists the people whose results had to be made; those of the rest were up to date.
+    """
+
+    result: Result = field(repr=False)
+    files: list[Path]
+    computed: list[str]
+    failed: dict[str, str]
+
+
+def run_features(
+    people: Sequence[Person],
+    out: FilePath,
+    settings: Settings | None = None,
+    *,
+    kinds: str | Sequence[str] = "power",
+    bands: Mapping[str, Band] = BANDS,
+    labels: int | str | None = 50,
+    windows: Mapping[str, Window] | None = None,
+    per_trial: bool = False,
+    orthogonalize: bool = True,
+    n_jobs: int | None = None,
+    scheduler: str | None = None,
+    overwrite: bool = False,
+) -> Outcome[pd.DataFrame]:
+    """Fit each person, and write everyone's features as one table.
+
+    Parameters
+    ----------
+    people : list of Person
+        From `read_people` or `find_people`.
+    out : path
+        As for `peb.features.write`. What is needed to resume is kept beside it, in a folder ending in ``.peb-work``.
+    kinds, bands, windows, per_trial, orthogonalize
+        As for `peb.features.extract`.
+    labels : int, str or None
+        The template's parcels to a hemisphere, or the name of a FreeSurfer parcellation; None for every source.
+    n_jobs : int, optional
+        Local processes of one thread each; by default one for each core.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers see the same files.
+    overwrite : bool
+        Also replace files that this run did not write.
+    """
+    settings, out = _checked(people, settings), Path(out).expanduser().absolute()
+    if not (isinstance(labels, str | None) or (isinstance(labels, Integral) and labels > 0)):
+        raise ValueError(f"labels is {labels!r}; pass a positive number of parcels, a parcellation's name, or None.")
+    request = {
+        "kinds": checked_kinds(kinds, labels is not None),
+        "bands": checked_bands(bands, np.inf),
+        "labels": labels,
+        "windows": windows and dict(windows),
+        "per_trial": per_trial,
+        "orthogonalize": orthogonalize,
+    }
+    table_format(out)
+    ledger = Ledger(out.with_suffix(".peb-work"), overwrite)
+    ledger.require_free(out)
+    targets = {
+        person.id: _Target(
+            ledger.folder / f"{file_stem(person.id)}-features.npz",
+            recipe(asdict(person), asdict(settings), request),
+            partial(jobs.write_features, person, settings, request),
+        )
+        for person in people
+    }
+    with _started(ledger, n_jobs, scheduler) as run:
+        made = run.stage("features", targets)
+        table = features.join(features.read(target.path) for target in made.values())
+        _Target(out, recipe([target.recipe for target in made.values()]), partial(features.write, table)).update(ledger)
+    return Outcome(table, [out], run.computed, run.failed)
+
+
+def run_group(
+    people: Sequence[Person],
+    out: FilePath,
+    settings: Settings | None = None,
+    *,
+    reference: str | None = None,
+    report: FilePath | None = None,
+    n_jobs: int | None = None,
+    scheduler: str | None = None,
+    overwrite: bool = False,
+) -> Outcome[Group]:
+    """Learn the priors on everyone, unless `settings` brings some, and fit each person under them.
+
+    Parameters
+    ----------
+    out : path
+        The folder for ``group-priors.h5``, ``group-peb.h5`` and ``people/ID-peb.h5``.
+    reference : str, optional
+        The id of the person whose lead field is the reference. By default it is built from everyone's.
+    report : path, optional
+        An HTML report to write.
+    people, n_jobs, scheduler, overwrite
+        As for `run_features`.
+    """
+    settings, out = _checked(people, settings), Path(out).expanduser().absolute()
+    if reference is not None and settings.group_priors:
+        raise ValueError("Saved group priors need no reference; give only one of the two.")
+    if reference not in (None, *(person.id for person in people)):
+        raise ValueError(f"The reference is {reference!r}; name one of the people, such as {people[0].id!r}.")
+    if out.is_file():
+        raise NotADirectoryError(f"{out} is a file; name a folder for the results.")
+    (out / "people").mkdir(parents=True, exist_ok=True)
+    ledger, saved, whole = Ledger(out / "peb-work", overwrite), out / "group-priors.h5", out / "group-peb.h5"
+    own = {person.id: out / "people" / f"{file_stem(person.id)}-peb.h5" for person in people}
+    page = Path(report).expanduser().absolute() if report else None
+    shared = [*([] if settings.group_priors else [saved]), whole, *([page] if page else [])]
+    if len(set(paths := [*shared, *own.values()])) < len(paths):
+        raise ValueError(f"{page} is also the name of a result; give the report its own.")
+    for path in paths:
+        ledger.require_free(path)
+    with _started(ledger, n_jobs, scheduler) as run:
+        learned = None if settings.group_priors else _pool(run, people, settings, reference, saved)
+        fitting = replace(settings, group_priors=settings.group_priors or saved)
+        targets = {
+            person.id: _Target(
+                own[person.id],
+                recipe(asdict(person), asdict(settings), learned),
+                partial(jobs.write_fit, person, fitting),
+            )
+            for person in people
+            if person.id not in run.failed
+        }
+        made = run.stage("fit", targets)
+        priors = read_group_priors(settings.group_priors or saved, subjects_dir=settings.subjects_dir)
+        group = Group.from_fits({name: read_inversion(target.path) for name, target in made.items()}, priors)
+        joined = recipe([target.recipe for target in made.values()])
+        _Target(whole, joined, group.save).update(ledger)
+        if page:
+            _Target(page, joined, group.report).update(ledger)
+    return Outcome(group, [out / "people", *shared], run.computed, run.failed)
+
+
+class _Target(NamedTuple):
+    """The file `path`, which `write` makes from `recipe` when given a draft."""
+
+    path: Path
+    recipe: str
+    write: Callable[[Path], None]
+
+    def update(self, ledger: Ledger) -> None:
+        if not ledger.holds(self.path, self.recipe):
+            with ledger.writing(self.path, self.recipe) as draft:
+                self.write(draft)
+
+
+@dataclass(eq=False)
+class _Run:
+    ledger: Ledger
+    execute: Callable[[Jobs], Outcomes]
+    computed: list[str] = field(default_factory=list)
+    failed: dict[str, str] = field(default_factory=dict)
+
+    def stage(self, title: str, targets: dict[str, _Target]) -> dict[str, _Target]:
+        """Bring the `targets` up to date, and give those that now are."""
+        due = {name: each for name, each in targets.items() if not self.ledger.holds(each.path, each.recipe)}
+        _say(f"{title}: {len(due)} to do, {len(targets) - len(due)} up to date")
+        outcomes = self.execute({name: partial(target.update, self.ledger) for name, target in due.items()})
+        for count, (name, reason) in enumerate(outcomes, 1):
+            if not (reason or due[name].path.exists()):
+                reason = f"{due[name].path} was written, but is not here; the workers must share this file system."
+            _say(f"{title} {count}/{len(due)}: {name} {f'failed: {reason}' if reason else 'done'}")
+            self.failed |= {name: reason} if reason else {}
+        made = {name: target for name, target in targets.items() if name not in self.failed}
+        if not made:
+            name = next(iter(targets))
+            raise ValueError(f"The {title} stage gave no result. For {name}: {self.failed[name]}")
+        self.computed = [name for name in made if name in due]
+        return made
+
+
+@contextmanager
+def _started(ledger: Ledger, n_jobs: int | None, scheduler: str | None) -> Iterator[_Run]:
+    with workers(n_jobs, scheduler) as execute, ledger.opened():
+        yield _Run(ledger, execute)
+
+
+def _pool(run: _Run, people: Sequence[Person], settings: Settings, reference: str | None, path: Path) -> str:
+    """Write the priors of those who can be read to `path`, and give their recipe."""
+    targets = {
+        person.id: _Target(
+            run.ledger.folder / f"{file_stem(person.id)}-member.pickle",
+            recipe(asdict(person), asdict(settings)),
+            partial(jobs.write_member, person, settings),
+        )
+        for person in sorted(people, key=lambda person: person.id)
+    }
+    members = run.stage("reading", targets)
+    if reference in run.failed:
+        raise ValueError(f"The reference {reference!r} could not be read; mend that, or choose another.")
+    number = None if reference is None else list(members).index(reference)
+    write = partial(jobs.write_priors, [member.path for member in members.values()], settings, number)
+    priors = _Target(path, recipe([member.recipe for member in members.values()], number), write)
+    # A run of its own keeps this job's name apart from the people's.
+    _Run(run.ledger, run.execute).stage("pooling", {"the group": priors})
+    return priors.recipe
+
+
+def _checked(people: Sequence[Person], settings: Settings | None) -> Settings:
+    if isinstance(people, str | Path) or not people:
+        raise TypeError(f"people is {people!r}; pass the list that read_people(table) or find_people(folder) gives.")
+    # Many file systems ignore case.
+    counts = Counter(person.id.casefold() for person in people)
+    if alike := [person.id for person in people if counts[person.id.casefold()] > 1]:
+        raise ValueError(f"The ids {alike} are the same but for case; spell each person's in one way of its own.")
+    return (settings or Settings()).checked()
+
+
+def _say(text: str) -> None:
+    print(f"peb: {text}", file=sys.stderr, flush=True)

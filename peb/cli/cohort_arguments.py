@@ -1,0 +1,67 @@
+"""The arguments and help of `peb features` and `peb group`."""
+
+from argparse import ArgumentParser
+from typing import Any
+
+from peb.cli.options import add_command, add_data_options
+
+
+def add_cohort_commands(commands: Any) -> None:
+    """The two commands that run on many people."""
+    group = _add(commands, "group", "invert a group under priors that are learned on everyone")
+    group.add_argument("-o", "--out", default="peb-group", metavar="DIR", help="for the results (default: peb-group)")
+    group.add_argument("--reference", metavar="ID", help="whose lead field is the reference (default: everyone's)")
+    group.add_argument("--report", metavar="FILE", help="write an HTML report")
+
+    features = _add(commands, "features", "make a table of features with a row for each person or trial")
+    features.add_argument(
+        "-o",
+        "--out",
+        default="features.csv",
+        metavar="FILE",
+        help=".csv, .tsv, .parquet or .npz (default: features.csv)",
+    )
+    what = features.add_argument_group("features")
+    what.add_argument(
+        "--features",
+        nargs="+",
+        default=["power"],
+        metavar="KIND",
+        help="power (the default), variability, correlation, covariance, alpha_peak, slope, latency; or all",
+    )
+    what.add_argument(
+        "--labels",
+        default="50",
+        metavar="N|NAME|none",
+        help="template parcels to a hemisphere (default: 50), a parcellation such as aparc, or none for every source",
+    )
+    for name, ends, meaning in (
+        ("band", ("LOW", "HIGH"), "in Hz; repeat for more (default: delta to gamma)"),
+        ("window", ("START", "END"), "in seconds; repeat for more (default: all of the data)"),
+    ):
+        what.add_argument(f"--{name}", nargs=3, action="append", default=[], metavar=("NAME", *ends), help=meaning)
+    what.add_argument("--per-trial", action="store_true", help="a row for each epoch, with its event")
+    what.add_argument("--keep-leakage", action="store_true", help="correlate envelopes without orthogonalising")
+
+
+def _add(commands: Any, name: str, summary: str) -> ArgumentParser:
+    parser = add_command(commands, name, summary, module="peb.cli.cohort_commands")
+    parser.add_argument(
+        "people",
+        metavar="PEOPLE",
+        help="a CSV or TSV table with the columns id and data, and perhaps forward, cov and bads; or a folder of "
+        "MNE-BIDS-Pipeline derivatives",
+    )
+    parser.add_argument("--priors", nargs="+", default=[], help="any of msp, iid, coh and ebb")
+    parser.add_argument("--group-priors", metavar="FILE", help="fit everyone under the priors that peb group saved")
+    parser.add_argument("--subjects-dir", metavar="DIR", help="FreeSurfer's (default: MNE's SUBJECTS_DIR)")
+    parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
+    add_data_options(parser)
+    bids = parser.add_argument_group("MNE-BIDS-Pipeline derivatives")
+    bids.add_argument("--task", metavar="NAME", help="needed if there are several")
+    bids.add_argument("--session", metavar="NAME", help="only this one (default: each session is a person)")
+    bids.add_argument("--use", choices=["epo", "ave", "raw"], help="the recordings (default: the first kind present)")
+    scale = parser.add_argument_group("scale").add_mutually_exclusive_group()
+    scale.add_argument("-j", "--jobs", type=int, metavar="N", help="local processes (default: one for each core)")
+    scale.add_argument("--scheduler", metavar="ADDRESS", help="run on the workers of this Dask scheduler")
+    return parser

@@ -1,0 +1,119 @@
+"""What `peb features` and `peb group` do."""
+
+import json
+import sys
+from argparse import Namespace
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from peb import features
+from peb.cli.cohort import Outcome, Person, Settings, find_people, read_people, run_features, run_group
+from peb.cli.options import fit_options
+from peb.inverse.power import BANDS
+from peb.inverse.tables import format_number
+
+# By custom, the exit status after Ctrl-C.
+_INTERRUPTED = 130
+
+
+def run(arguments: Namespace) -> int:
+    """Carry out the parsed command, and return its exit status."""
+    settings = Settings(
+        conditions=arguments.condition or [],
+        channels=arguments.channels,
+        bads=arguments.bads,
+        priors=arguments.priors,
+        group_priors=arguments.group_priors,
+        subjects_dir=arguments.subjects_dir,
+        options={name: value for name, value in fit_options(arguments).items() if value is not None},
+    )
+    how = {"n_jobs": arguments.jobs, "scheduler": arguments.scheduler, "overwrite": arguments.overwrite}
+    try:
+        # MNE logs to standard output, which is kept for the result.
+        with redirect_stdout(sys.stderr):
+            command = _features if arguments.command == "features" else _group
+            outcome, summary = command(_people(arguments), settings, arguments, how)
+    except KeyboardInterrupt:
+        print("peb: interrupted; run the same command again to resume", file=sys.stderr)
+        return _INTERRUPTED
+    _print(outcome, summary, arguments.json)
+    if outcome.failed:
+        names = ", ".join(outcome.failed)
+        print(f"peb: error: the result lacks {names}; mend the above and run the command again.", file=sys.stderr)
+    return int(bool(outcome.failed))
+
+
+def _people(arguments: Namespace) -> list[Person]:
+    source, choice = Path(arguments.people).expanduser(), {n: getattr(arguments, n) for n in ("task", "session", "use")}
+    if source.is_dir():
+        people = find_people(source, **choice)
+    elif any(choice.values()):
+        raise ValueError(f"--task, --session and --use choose among derivatives, and {source} is not a folder of them.")
+    else:
+        people = read_people(source)
+    read = {Path(path).resolve() for path in (source, arguments.group_priors or source)}
+    read |= {path.resolve() for person in people for path in person.files}
+    for name in filter(None, (arguments.out, getattr(arguments, "report", None))):
+        if Path(name).expanduser().resolve() in read:
+            raise ValueError(f"{name} is one of the inputs; give each output its own name.")
+    return people
+
+
+def _features(people: list[Person], settings: Settings, arguments: Namespace, how: dict) -> tuple[Outcome, dict]:
+    labels = arguments.labels
+    outcome = run_features(
+        people,
+        arguments.out,
+        settings,
+        kinds=arguments.features,
+        bands=_ranges(arguments.band, "--band") or BANDS,
+        labels=None if labels.lower() == "none" else int(labels) if labels.lstrip("-").isdecimal() else labels,
+        windows=_ranges(arguments.window, "--window") or None,
+        per_trial=arguments.per_trial,
+        orthogonalize=not arguments.keep_leakage,
+        **how,
+    )
+    table = outcome.result
+    (numbers, names), missing = features.blocks(table), table.isna().to_numpy()
+    incomplete = [missing[:, numbers == number].any(axis=1).sum() for number in range(len(names))]
+    blocks = pd.DataFrame({"block": names, "columns": np.bincount(numbers), "rows_with_nan": incomplete})
+    return outcome, {"people": len(table.index.unique("id")), "rows": len(table), "blocks": blocks}
+
+
+def _group(people: list[Person], settings: Settings, arguments: Namespace, how: dict) -> tuple[Outcome, dict]:
+    outcome = run_group(people, arguments.out, settings, reference=arguments.reference, report=arguments.report, **how)
+    group = outcome.result
+    tables = {"fits": group.to_data_frame().reset_index(), "sources": group.sources}
+    return outcome, {"people": len(group.fits), "free_energy": group.free_energy, **tables}
+
+
+def _ranges(given: list[list[str]], option: str) -> dict[str, tuple[float, float]]:
+    try:
+        ranges = {name: (float(start), float(stop)) for name, start, stop in given}
+    except ValueError as error:
+        raise ValueError(f"{option} takes a name and then two numbers ({error}); put the name first.") from error
+    if len(ranges) < len(given):
+        raise ValueError(f"{option} has the same name twice; give each its own.")
+    return ranges
+
+
+def _print(outcome: Outcome, summary: dict[str, Any], as_json: bool) -> None:
+    tables = {name: table for name, table in summary.items() if isinstance(table, pd.DataFrame)}
+    if as_json:
+        records = {name: table.replace({np.nan: None}).to_dict("records") for name, table in tables.items()}
+        status = {"computed": outcome.computed, "failed": outcome.failed, "files": list(map(str, outcome.files))}
+        print(json.dumps(summary | records | status, indent=2))
+        return
+    for name, value in summary.items():
+        title = name.replace("_", " ").capitalize()
+        if name not in tables:
+            print(f"{title}: {value if isinstance(value, int) else format_number(value)}")
+        elif len(value):
+            print(f"\n{title}\n{value.to_string(index=False, float_format=format_number)}")
+    for name, reason in outcome.failed.items():
+        print(f"\nFailed: {name}: {reason}")
+    print("", *(f"Wrote {path}" for path in outcome.files), sep="\n")
