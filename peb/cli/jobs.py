@@ -79,8 +79,8 @@ def write_features(person: Person, settings: Settings, request: dict[str, Any], 
     fit = _fit(recordings, forward, noise_cov, settings, options)
     labels = _labels(request["labels"], fit.filter.space, settings.subjects_dir)
     runs = range(len(recordings)) if len(fit.filter.runs.maps) else None
-    table = features.extract(fit, recordings, person=person.id, runs=runs, **request | {"labels": labels})
-    features.write(table, draft)
+    request = request | {"labels": labels, "person": person.id, "runs": runs}
+    features.write(features.extract(fit, recordings, **request), draft)
 
 
 def write_fit(person: Person, settings: Settings, draft: Path) -> None:

@@ -17,6 +17,7 @@ _SYNONYMS = {
     **dict.fromkeys(("evoked", "epochs", "raw"), "data"),
     **dict.fromkeys(("noise_cov", "covariance"), "cov"),
     "fwd": "forward",
+    "bad_channels": "bads",
 }
 # How BIDS, R and spreadsheets write a missing value.
 _MISSING = ("", "n/a", "na", "nan", "#n/a", "null", "none", "-")
@@ -89,12 +90,13 @@ def _person(sheet: Sheet, name: str, lines: list[int]) -> Person:
     forwards, place = _files(sheet, lines, "forward"), f"{name!r} (lines {', '.join(map(str, lines))} of {sheet.path})"
     if 0 < len(forwards) < len(lines):
         raise ValueError(f"Only some runs of {place} have a forward model; give one in every row, or in none.")
-    options = {}
+    options: dict[str, float] = {}
     for column in _LIMITS:
         if len(values := {sheet.number(line, column) for line in _filled(sheet, lines, column)}) > 1:
             raise ValueError(f"The runs of {place} differ in {column}; give them one value.")
-        options |= dict.fromkeys([column], *values) if values else {}
-    listed = (bad for line in _filled(sheet, lines, "bads") for bad in re.split("[,;|]", sheet.rows[line]["bads"]))
+        if values:
+            options[column] = values.pop()
+    listed = (bad for line in _filled(sheet, lines, "bads") for bad in re.split("[,;|\n]", sheet.rows[line]["bads"]))
     bads, covariances = sorted({bad.strip() for bad in listed} - {""}), dict.fromkeys(_files(sheet, lines, "cov"))
     return Person(name, _files(sheet, lines, "data"), forwards, tuple(covariances), tuple(bads), options)
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import mne
 import numpy as np
@@ -10,6 +11,7 @@ from mne.utils import logger
 
 from peb.features.kinds import Measures
 from peb.features.signals import Signals, event_names
+from peb.features.spectrum import SHORTEST, long_enough
 from peb.features.table import TRIAL_LEVELS, block_name, column_names
 from peb.forward.spectra import Band, Window
 from peb.inverse import Inversion
@@ -101,7 +103,7 @@ def checked_kinds(kinds: str | Sequence[str], labelled: bool) -> list[str]:
 
 
 def _recordings(data: Data, per_trial: bool) -> list[Recording]:
-    recordings = list(data) if isinstance(data, list | tuple) else [data]
+    recordings: list[Any] = list(data) if isinstance(data, list | tuple) else [data]
     if not recordings:
         raise ValueError("The list of recordings is empty; pass at least one.")
     if strangers := [each for each in recordings if not isinstance(each, mne.BaseEpochs if per_trial else Recording)]:
@@ -116,18 +118,20 @@ def _recordings(data: Data, per_trial: bool) -> list[Recording]:
 
 def _possible(kinds: list[str], recordings: Sequence[Recording]) -> list[str]:
     lacking: dict[str, str] = {}
+    if not any(long_enough(len(each.times), each.info["sfreq"]) for each in recordings):
+        lacking |= dict.fromkeys(("alpha_peak", "slope"), f"An epoch of under {SHORTEST:g} s")
     if any(isinstance(each, mne.Evoked) for each in recordings):
         lacking |= dict.fromkeys((*LABELLED_KINDS, "alpha_peak", "slope"), "An average")
     if any(isinstance(each, mne.io.BaseRaw) for each in recordings):
         lacking["latency"] = "A continuous recording"
     if all(kind in lacking for kind in kinds):
-        raise ValueError(f"{lacking[kinds[0]]} has no {kinds[0]}; pass epochs, or ask for other features.")
-    if missing := [kind for kind in kinds if kind in lacking]:
-        logger.warning(f"peb: {lacking[missing[0]].lower()} has no {' or '.join(missing)}; leaving that out")
+        raise ValueError(f"{lacking[kinds[0]]} has no {kinds[0]}; pass other data, or ask for other features.")
+    for kind in filter(lacking.get, kinds):
+        logger.warning(f"peb: {lacking[kind].lower()} has no {kind}; leaving that out")
     return [kind for kind in kinds if kind not in lacking]
 
 
-def _windows(windows: Mapping[str, Window] | None) -> dict[str | None, Window]:
+def _windows(windows: Any) -> dict[str | None, Window]:
     if windows is None:
         return {None: (None, None)}
     if not (isinstance(windows, Mapping) and windows and all(np.shape(each) == (2,) for each in windows.values())):

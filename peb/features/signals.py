@@ -43,7 +43,7 @@ class Signals:
     @cached_property
     def of_brain(self) -> np.ndarray:
         """At most a row for each mode, whose squares sum to those of all sources' currents."""
-        return np.linalg.qr(self.fit.filter.reported_rows()[0], mode="r")
+        return np.asarray(np.linalg.qr(self.fit.filter.reported_rows()[0], mode="r"))
 
     def from_sensors(self, rows: np.ndarray) -> list[np.ndarray]:
         """`rows` over the modes as a matrix over the filter's channels, for each recording."""

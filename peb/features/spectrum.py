@@ -14,7 +14,7 @@ _APERIODIC, _ALPHA = (2.0, 40.0), (7.0, 14.0)
 # The fit keeps this factor away from the edges of the recording's pass band, where its filters roll off.
 _MARGIN = 1.25
 # Welch's segments last this many seconds, or as long as a piece if that is at least the second number.
-_SEGMENT, _SHORTEST = 2.0, 1.0
+_SEGMENT, SHORTEST = 2.0, 1.0
 # The spectrum is sampled at this step, in Hz.
 _STEP = 0.25
 # A peak stands at least this factor above the 1/f line. In half a minute of noise, chance seldom gives as much.
@@ -34,11 +34,16 @@ def frequencies(infos: Iterable[mne.Info]) -> np.ndarray:
     return np.arange(np.ceil(low / _STEP), np.floor(high / _STEP) + 1) * _STEP
 
 
+def long_enough(n_times: int, sfreq: float) -> bool:
+    """Whether a piece of so many samples resolves the slowest frequencies."""
+    return n_times + 1 >= SHORTEST * sfreq
+
+
 def density(pieces: Iterable[Piece], hertz: np.ndarray) -> np.ndarray:
     """Welch's spectrum at `hertz`, up to a factor; shape (signals, frequencies)."""
-    parts = (_welch(piece, hertz) for piece in pieces if piece.data.shape[2] + 1 >= _SHORTEST * piece.sfreq)
+    parts = (_welch(piece, hertz) for piece in pieces if long_enough(piece.data.shape[2], piece.sfreq))
     if not np.ndim(total := sum(parts)):
-        raise ValueError(f"A 1/f slope or an alpha peak needs {_SHORTEST:g} s in one piece; use longer epochs.")
+        raise ValueError(f"A 1/f slope or an alpha peak needs {SHORTEST:g} s in one piece; use longer epochs.")
     return np.asarray(total)
 
 

@@ -202,6 +202,12 @@ def test_the_source_time_courses_are_never_held(smooth, raw, labels):
     assert peak < 0.1 * 8 * len(smooth.filter.space) * raw.n_times
 
 
+def test_all_leaves_out_what_short_epochs_cannot_give(smooth, epochs, labels, log):
+    table = features.extract(smooth, epochs.copy().crop(-0.2, 0.5), "all", labels=labels, bands=ALPHA)
+    assert features.blocks(table)[1] == [*(f"{kind}.alpha" for kind in features.KINDS[:4]), "latency"]
+    assert "under 1 s has no slope" in log.text
+
+
 def test_a_block_that_a_person_lacks_is_nan(smooth, raw, epochs, labels):
     data = {"rest": raw, "task": epochs.average(by_event_type=True)}
     kinds = ["slope", "latency", "power"]
