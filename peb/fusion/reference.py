@@ -1,6 +1,9 @@
 """A reference space for people's sensors (Litvak & Friston 2008).
 
-With G a person's whitened lead field on the common sources and G₀ the reference, A = G₀ G'(G G' + εI)⁻¹ gives A G ≈ G₀.
+With G a person's whitened lead field on the common sources and G₀ the reference, A is the rotation that brings A G
+nearest to G₀: the orthogonal factor of the regression G₀ G'. The regression itself would fit the mismatch between two
+cortices from the weakest modes, whose noise then swamps the response. A rotation keeps the noise white.
+
 By default the rows of G₀ are the leading eigenvectors of the mean of G'G. That does not depend on who comes first, and
 exists across systems and modalities.
 """
@@ -12,8 +15,6 @@ from scipy import linalg
 
 # The reference has the modes above this share of its strongest one's power. Weaker ones hardly agree between people.
 _WEAKEST_MODE = 1e-3
-# ε, as a share of the power of a person's strongest mode.
-_RIDGE = 1e-4
 
 
 def reference_field(fields: Iterable[np.ndarray]) -> np.ndarray:
@@ -29,6 +30,4 @@ def reference_field(fields: Iterable[np.ndarray]) -> np.ndarray:
 
 def alignment(reference: np.ndarray, field: np.ndarray) -> np.ndarray:
     """A, of shape (reference modes, own modes)."""
-    scatter = field @ field.T
-    scatter += _RIDGE * np.linalg.eigvalsh(scatter)[-1] * np.eye(len(field))
-    return linalg.solve(scatter, field @ reference.T, assume_a="pos").T
+    return linalg.polar(reference @ field.T)[0]

@@ -1,8 +1,8 @@
 """What the aligned responses of many people have in common.
 
-The leading principal components over people are averages with weights that the data choose. They gain as much over the
-noise as a grand average does. Unlike that, they stay the same when a person's sign is flipped or conditions are swapped,
-so priors that are learned from them leave a permutation test exact.
+The principal components over people are averages with weights that the data choose. Unlike a grand average, they stay
+the same when a person's sign is flipped or conditions are swapped, so priors that are learned from them leave a
+permutation test exact.
 """
 
 from collections.abc import Sequence
@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-# A component beyond the first is shared if it has this many times the median power, which is that of a single response,
-# and this share of the first one's. Weaker ones are how people differ.
-_SHARED, _STRONG = 3.0, 0.4
+# A component with less than this share of the first one's power is how people differ. Where the responses are faint,
+# or the folds turn them every way, none stands out and all are kept.
+_STRONG = 0.4
 # No frequency's noise is taken to be below this share of the mean.
 _CLEANEST = 1e-3
 
@@ -43,9 +43,8 @@ def common_spectra(responses: Sequence[Response]) -> np.ndarray:
 
 
 def shared_weights(spectra: np.ndarray) -> np.ndarray:
-    """Orthonormal rows over the responses, one for each component that many of them share."""
+    """Orthonormal rows over the responses, one for each component that is not far weaker than the first."""
     noise = np.mean(spectra**2, axis=(0, 1))
     white = (spectra / np.sqrt(noise + _CLEANEST * noise.mean())).reshape(len(spectra), -1)
     weights, strengths, _ = np.linalg.svd(white, full_matrices=False)
-    least = max(_SHARED * np.median(strengths**2), _STRONG * strengths[0] ** 2)
-    return weights.T[: max(1, int(np.sum(strengths**2 > least)))]
+    return weights.T[strengths**2 > _STRONG * strengths[0] ** 2]

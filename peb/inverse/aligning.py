@@ -14,6 +14,7 @@ from peb.inverse.members import Member
 from peb.inverse.response import mode_samples
 from peb.inverse.terms import Term
 from peb.priors import Problem
+from peb.reml.estimate import root_of
 
 # The reference is learned from the fields of this many evenly spread sources and orientations.
 _SAMPLED = 900
@@ -112,14 +113,15 @@ def _pool_responses(people: list[_Aligned], reference: np.ndarray) -> tuple[np.n
     spectra = common_spectra(responses)
     weights = shared_weights(_whitener(np.mean(noises, axis=0), reference) @ spectra)
     whitener = _whitener(np.tensordot(np.mean(weights**2, axis=0), noises, 1), reference)
-    shared = list(whitener @ np.tensordot(weights, spectra, 1))
-    samples = mode_samples(shared, len(shared), np.sum((whitener @ reference) ** 2, axis=1), None)
-    return whitener, samples, samples.shape[1]
+    # The components share their time courses, which therefore show even where nobody's response does.
+    shared = (whitener @ np.tensordot(weights, spectra, 1)).swapaxes(0, 1)
+    powers = np.repeat(np.sum((whitener @ reference) ** 2, axis=1), len(weights))
+    samples = mode_samples([shared.reshape(len(powers), -1)], 1, powers, None).reshape(len(whitener), -1)
+    return whitener, root_of(samples @ samples.T)[:, : samples.shape[1]], samples.shape[1]
 
 
 def _pool_scatters(people: list[_Aligned], reference: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     """The whitener, a root of the sum of the scatters, and their number of samples."""
     counts = [each.n_samples for each in people]
     whitener = _whitener(np.average([each.noise for each in people], axis=0, weights=counts), reference)
-    powers, axes = np.linalg.eigh(whitener @ np.sum([each.scatter for each in people], axis=0) @ whitener.T)
-    return whitener, (axes * np.sqrt(powers.clip(0)))[:, ::-1], sum(counts)
+    return whitener, root_of(whitener @ np.sum([each.scatter for each in people], axis=0) @ whitener.T), sum(counts)

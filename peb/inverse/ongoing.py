@@ -13,6 +13,7 @@ from peb.fusion import Runs
 from peb.inverse.inputs import Entry
 from peb.inverse.options import Options
 from peb.inverse.recording import default_window
+from peb.reml.estimate import root_of
 
 # The spectrum that gives the effective number of samples is averaged over this many Hz.
 _RESOLUTION = 0.5
@@ -34,8 +35,7 @@ class Ongoing(NamedTuple):
         aligned = (runs.aligned(runs.aligned(each.scatter, run).T, run) for run, each in enumerate(entries))
         covariance = operator @ sum(aligned) @ operator.T / sum(each.n_times for each in entries)
         count = sum(each.n_samples for each in entries)
-        powers, axes = np.linalg.eigh(covariance)
-        return (axes * np.sqrt(count * powers.clip(0)))[:, ::-1], count
+        return root_of(count * covariance), count
 
 
 def read_ongoing(entry: Entry, channels: Channels, options: Options) -> Ongoing:

@@ -20,7 +20,7 @@ from peb.priors import MSP
 from peb.reml.gain import Gain
 
 # However sure the group's source, a person has it with no more than this probability.
-_PREVALENCE = 0.75
+_PREVALENCE = 0.95
 
 
 def pool(

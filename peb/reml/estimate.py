@@ -160,6 +160,12 @@ def scatter_of(data: np.ndarray) -> np.ndarray:
     return data @ data.T + _CLEANEST * np.sum(data**2) / len(data) * np.eye(len(data))
 
 
+def root_of(scatter: np.ndarray) -> np.ndarray:
+    """Columns whose outer product is `scatter`, the longest first."""
+    powers, axes = np.linalg.eigh(scatter)
+    return (axes * np.sqrt(powers.clip(0)))[:, ::-1]
+
+
 def _check(size: int, components: Sequence[Component], floor: Component | None, n_samples: float) -> None:
     if not len(components):
         raise ValueError("components is empty; pass at least one.")

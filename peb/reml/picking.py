@@ -3,7 +3,7 @@
 Candidates become active independently, so their number is Poisson and the odds of one more are its evidence.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +26,9 @@ _KEPT_SHARE, _MOST_KEPT = 0.995, 500
 _FEW_COLUMNS, _FAINT = 16, 0.02
 # A slot that is filled with less than this probability is left empty.
 _VACANT = 0.05
+# The samples were chosen for the strongest sources, and hold only part of a weak one that a slot vouches for. Its
+# variance is raised this much, so that it is not shrunk away.
+_VOUCHED = 8.0
 
 
 class Pick(NamedTuple):
@@ -115,7 +118,9 @@ class Picker:
                 stack = columns(self.scanner.fields(choices[-1].candidates)[0], choices[-1].weights)
                 factors[at] = _principal(stack)
         return [
-            each for each, pick in zip(choices, picks, strict=True) if pick.slot is None or each.probability > _VACANT
+            each if pick.slot is None else replace(each, variances=_VOUCHED * each.variances)
+            for each, pick in zip(choices, picks, strict=True)
+            if pick.slot is None or each.probability > _VACANT
         ]
 
     def cost(self, picks: list[Pick]) -> float:
