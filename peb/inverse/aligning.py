@@ -20,6 +20,9 @@ from peb.reml.estimate import root_of
 _SAMPLED = 900
 # No direction of the reference space is taken to have less than this share of the mean noise.
 _CLEANEST = 1e-3
+# The mean lead field is nobody's, and errs in proportion to the signal. Noise is mixed in until a shared component has
+# no more than this power over one noise dimension's, so that only the group's main sources are handed to its people.
+_CEILING = 1200.0
 
 
 class _Aligned(NamedTuple):
@@ -116,8 +119,10 @@ def _pool_responses(people: list[_Aligned], reference: np.ndarray) -> tuple[np.n
     # The components share their time courses, which therefore show even where nobody's response does.
     shared = (whitener @ np.tensordot(weights, spectra, 1)).swapaxes(0, 1)
     powers = np.repeat(np.sum((whitener @ reference) ** 2, axis=1), len(weights))
-    samples = mode_samples([shared.reshape(len(powers), -1)], 1, powers, None).reshape(len(whitener), -1)
-    return whitener, root_of(samples @ samples.T)[:, : samples.shape[1]], samples.shape[1]
+    samples = mode_samples([shared.reshape(len(powers), -1)], 1, powers, ceiling=np.inf).reshape(len(whitener), -1)
+    scatter, count = samples @ samples.T, samples.shape[1]
+    kept = 1 / (1 + max(np.trace(scatter) - samples.size, 0) / (_CEILING * len(weights)))
+    return whitener, root_of(kept * scatter + (1 - kept) * count * np.eye(len(scatter))), count
 
 
 def _pool_scatters(people: list[_Aligned], reference: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:

@@ -67,9 +67,7 @@ class Findings:
 def summarise(patches: Sequence[Patch], moments: np.ndarray, problem: Problem) -> Findings:
     """Gather `patches`, strongest first, into sources, given the filters of their `moments`."""
     positions, misplace = 1e3 * problem.sources.positions, head_error(problem.sources).misplace_mm
-    silent, rows, totals = np.ones(len(positions)), [], []
-    for patch in patches:
-        silent *= 1 - patch.activity()
+    rows, totals = [], []
     moments = moments.reshape(len(patches), 3, len(problem.samples))
     courses = moments @ problem.samples
     for group in gather_patches(patches, courses, problem.sources):
@@ -86,7 +84,14 @@ def summarise(patches: Sequence[Patch], moments: np.ndarray, problem: Problem) -
         rows.append((centres[centre], probability, radius + misplace, _FWHM_PER_STD * width))
         totals.append(moments[group].sum(axis=0))
     centres, probabilities, radii, extents = np.reshape(rows, (-1, 4)).T
-    return Findings(centres.astype(int), probabilities, radii, extents, np.array(totals), 1 - silent)
+    return Findings(
+        centres.astype(int), probabilities, radii, extents, np.array(totals), activity(patches, len(positions))
+    )
+
+
+def activity(patches: Sequence[Patch], size: int) -> np.ndarray:
+    """For each of `size` sources, the probability that it lies within the half maximum of any of the `patches`."""
+    return 1 - np.prod([np.ones(size), *(1 - patch.activity() for patch in patches)], axis=0)
 
 
 def gather_patches(patches: Sequence[Patch], courses: np.ndarray, sources: Sources) -> list[list[int]]:

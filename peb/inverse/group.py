@@ -73,24 +73,25 @@ class Group:
 
     @cached_property
     def probability(self) -> mne.SourceEstimate | None:
-        """The probability that a person of the group is active at each common source; None without a sparse prior."""
-        if not len(self.priors.widths_mm):
+        """The probability that each common source lies in a patch of the pooled fit; None without a sparse prior."""
+        return self._map(self.priors.activity)
+
+    @cached_property
+    def prevalence(self) -> mne.SourceEstimate | None:
+        """The mean of the people's own probability maps: the expected share of them that is active at each source."""
+        if self.probability is None:
             return None
-        total = sum(taken(fit.findings.activity, rows) for fit, rows in zip(self.fits, self.rows, strict=True))
-        return self.priors.space.estimate(np.c_[total] / len(self.fits), 0.0, 1.0)
+        maps = (taken(fit.findings.activity, rows) for fit, rows in zip(self.fits, self.rows, strict=True))
+        return self._map(sum(maps, np.zeros(len(self.priors.space))) / len(self.fits))
 
     @cached_property
     def sources(self) -> pd.DataFrame:
-        """A row for each source of the pooled fit, strongest first: its common `source`, `probability` and position.
-
-        The source is the one near which most people are active, and the probability is that of the map there.
-        """
-        columns, found = self.priors.centres, np.empty(0, int)
-        chances = np.empty(0) if self.probability is None else self.probability.data[:, 0]
-        for centres in np.split(columns.rows, columns.starts[1:])[:-1]:
-            found = np.r_[found, centres[chances[centres].argmax()]]
-        places = dict(zip(("x_mm", "y_mm", "z_mm"), 1e3 * self.priors.space.positions[found].T, strict=True))
-        return pd.DataFrame({"source": found, "probability": chances[found]} | places)
+        """A row for each source of the pooled fit, strongest first: its common `source`, `probability` and position."""
+        columns, space = self.priors.centres, self.priors.space
+        spans = map(slice, columns.starts[:-1], columns.starts[1:])
+        found = np.array([columns.rows[span][columns.values[span].argmax()] for span in spans], int)
+        places = dict(zip(("x_mm", "y_mm", "z_mm"), 1e3 * space.positions[found].T, strict=True))
+        return pd.DataFrame({"source": found, "probability": self.priors.probabilities} | places)
 
     @cached_property
     def adjacency(self) -> sparse.coo_array:
@@ -161,6 +162,9 @@ class Group:
             "converged": [fit.converged for fit in self.fits],
         }
         return self.free_energies.to_frame().assign(**columns).rename_axis("person")
+
+    def _map(self, values: np.ndarray) -> mne.SourceEstimate | None:
+        return self.priors.space.estimate(values[:, None], 0.0, 1.0) if len(self.priors.widths_mm) else None
 
 
 def read_group(path: FilePath) -> Group:

@@ -16,6 +16,8 @@ from peb.priors.dictionary import Expectation
 
 # People's sources lie about this far, in mm, from where the registration puts the group's.
 _SCATTER = 6.5
+# However sure the group's source, a person has it with no more than this probability.
+_PREVALENCE = 0.95
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +52,9 @@ class GroupPriors(Prior):
     space : Sources
         The common sources. `sphere` has them on the registered spheres, and `edges` joins their neighbours.
     centres, probabilities : Columns, ndarray
-        For each source that the sparse prior found, where it may be centred, and how likely a person is to have it.
+        For each source that the sparse prior found, where it may be centred, and how probable it is.
+    activity : ndarray
+        See `Group.probability`.
     variances, patterns : ndarray, Columns
         The other priors with their learned weights: independent sources, and sources that move together.
     widths_mm, max_sources, allowed
@@ -66,6 +70,7 @@ class GroupPriors(Prior):
     edges: np.ndarray
     centres: Columns
     probabilities: np.ndarray
+    activity: np.ndarray
     variances: np.ndarray
     patterns: Columns
     widths_mm: np.ndarray
@@ -108,7 +113,9 @@ class _Patches(MSP):
     def foreseen(self, problem: Problem) -> tuple[np.ndarray, list[Expectation]]:
         found = self.group.match(problem.sources)
         chances = problem.patches(_SCATTER).smooth(self.group.centres.on(found).toarray().astype(np.float32))
-        return ~taken(~self.group.allowed, found.common), list(map(Expectation, chances.T, self.group.probabilities))
+        return ~taken(~self.group.allowed, found.common), list(
+            map(Expectation, chances.T, _PREVALENCE * self.group.probabilities)
+        )
 
 
 def read_group_priors(path: FilePath, *, subjects_dir: SubjectsDir = None) -> GroupPriors:

@@ -9,7 +9,7 @@ from scipy import sparse
 from peb.forward.correspondence import SubjectsDir, common_outline, match, registered
 from peb.forward.sources import read_sources
 from peb.inverse.aligning import Aligner
-from peb.inverse.findings import gather_patches
+from peb.inverse.findings import activity, gather_patches
 from peb.inverse.group_priors import Columns, GroupPriors
 from peb.inverse.learning import Learned, learn
 from peb.inverse.members import Member
@@ -18,9 +18,6 @@ from peb.inverse.terms import weight_table
 from peb.inverse.threads import few_threads
 from peb.priors import MSP
 from peb.reml.gain import Gain
-
-# However sure the group's source, a person has it with no more than this probability.
-_PREVALENCE = 0.95
 
 
 def pool(
@@ -78,7 +75,8 @@ def _group_priors(
         sphere=sphere,
         edges=np.array(graph[rows][:, rows].nonzero()),
         centres=Columns.of(centres / centres.sum(axis=0)),
-        probabilities=np.array([_PREVALENCE * max(patches[at].choice.probability for at in group) for group in groups]),
+        probabilities=np.array([max(patches[at].choice.probability for at in group) for group in groups]),
+        activity=activity(patches, len(variances)),
         variances=variances,
         patterns=Columns.of(sparse.hstack(patterns)),
         widths_mm=np.array(msp.widths_mm if msp else [], float),

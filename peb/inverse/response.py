@@ -1,6 +1,7 @@
 """The few independent samples that an evoked response holds."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -29,14 +30,14 @@ def response_samples(
     if max(np.abs(spectrum).max() for spectrum in spectra) <= _ROUNDING * recorded:
         raise ValueError("The referenced data are all zeros in the window; check them, and tmin, tmax and the band.")
     data = np.hstack(reduced)
-    samples = mode_samples(spectra, data.shape[1], powers, options.n_modes[1])
+    samples = mode_samples(spectra, data.shape[1], powers, count=options.n_modes[1])
     return samples, _dilution(data, samples)
 
 
-def mode_samples(spectra: Sequence[np.ndarray], n_times: int, powers: np.ndarray, count: int | None) -> np.ndarray:
+def mode_samples(spectra: Sequence[np.ndarray], n_times: int, powers: np.ndarray, **settings: Any) -> np.ndarray:
     """The `spectra` in their `temporal_modes`, given an average source's `powers` in the spatial modes."""
     leading = 1 + int(np.sum(np.cumsum(powers) < _LEADING_POWER * powers.sum()))
-    return np.hstack(spectra) @ temporal_modes(spectra, n_times, leading, count)
+    return np.hstack(spectra) @ temporal_modes(spectra, n_times, leading, **settings)
 
 
 def band_spectrum(data: np.ndarray, condition: Condition, options: Options) -> tuple[np.ndarray, np.ndarray]:

@@ -33,7 +33,9 @@ _SPECTRUM_BLUR, _ENVELOPE_BLUR = 1.5, 2.0
 _CEILING = 2000.0
 
 
-def temporal_modes(spectra: Sequence[np.ndarray], n_times: int, leading: int, count: int | None = None) -> np.ndarray:
+def temporal_modes(
+    spectra: Sequence[np.ndarray], n_times: int, leading: int, count: int | None = None, ceiling: float = _CEILING
+) -> np.ndarray:
     """Takes the spectra, side by side, to independent samples of the response; shape (frequencies, temporal modes).
 
     The data are divided by the noise spectrum, and their singular vectors are kept down to the Marchenko-Pastur edge
@@ -50,6 +52,8 @@ def temporal_modes(spectra: Sequence[np.ndarray], n_times: int, leading: int, co
         The number of spatial modes that hold most of any source's power.
     count : int, optional
         Keep exactly this many singular vectors instead.
+    ceiling : float
+        The most power that a mode may have, in units of one noise dimension's.
     """
     data = np.hstack(spectra)
     if count is not None and count > min(data.shape):
@@ -67,7 +71,7 @@ def temporal_modes(spectra: Sequence[np.ndarray], n_times: int, leading: int, co
         courses = courses[contrast >= min(_SOURCE_CONTRAST, contrast.max())]
         courses = np.vstack([courses, _faint_courses(white[:leading], breaks, courses)])
     signal = np.maximum(np.sum((white @ courses.T) ** 2, axis=0) - len(white), 0)
-    return courses.T * np.sqrt(noise.sum() / n_times / np.outer(noise, 1 + signal / _CEILING))
+    return courses.T * np.sqrt(noise.sum() / n_times / np.outer(noise, 1 + signal / ceiling))
 
 
 def _above_noise(strengths: np.ndarray, shape: tuple[int, ...], margin: float = 1.0) -> int:

@@ -53,7 +53,7 @@ def plot_comparison(comparison: Comparison, figure: Figure | None = None) -> Fig
 
 
 def plot_group(group: Group, figure: Figure | None = None) -> Figure:
-    """The probability that a person is active at each source, or without a sparse prior the people's mean current."""
+    """The group's probability map, or without a sparse prior the people's mean current."""
     figure, space = prepared(figure, 2.8), group.priors.space
     figure.suptitle(f"{len(group.fits)} people", fontweight="bold")
     if group.probability is None:
