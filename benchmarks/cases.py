@@ -91,7 +91,7 @@ def fixed(spacing: str, which: Head = EXACT) -> mne.Forward:
 
 
 @cache
-def _edges(which: Head) -> sparse.csr_array:
+def edges(which: Head) -> sparse.csr_array:
     hemis = fixed("ico5", which)["src"]
     blocks = [mesh.surface_graph(hemi["rr"], hemi["tris"])[hemi["vertno"]][:, hemi["vertno"]] for hemi in hemis]
     return sparse.block_diag(blocks, format="csr")
@@ -155,7 +155,7 @@ def make_case(seed: int, sensors: str, which: Head, scenario: Scenario = SCENARI
     if count > 1 and seed % 3 == 0:
         waveforms[1] = waveforms[0]
     waveforms *= rng.uniform(*scenario.amplitudes, (count, 1)) / waveforms.std(axis=1, keepdims=True)
-    distances = dijkstra(_edges(unmoved), directed=False, indices=centres, limit=scenario.radii[1])
+    distances = dijkstra(edges(unmoved), directed=False, indices=centres, limit=scenario.radii[1])
     discs = np.minimum(distances, 1) <= rng.uniform(*scenario.radii, (count, 1))
     shapes = discs / discs.sum(axis=1, keepdims=True)
     if not scenario.coherent:

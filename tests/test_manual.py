@@ -2,12 +2,23 @@ import re
 from pathlib import Path
 
 DOCS = Path(__file__).parent.parent / "docs"
+PAGES = (
+    "inverting.md",
+    "priors.md",
+    "noise.md",
+    "fusion.md",
+    "fmri.md",
+    "power.md",
+    "features.md",
+    "groups.md",
+    "model.md",
+)
 
 
 def test_the_examples_in_the_manual_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    for page in ("inverting.md", "priors.md", "model.md"):
+    for page in PAGES:
         for block in re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL):
             exec(block, names)
     assert names["table"].best == "sparse"

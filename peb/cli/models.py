@@ -8,7 +8,7 @@ import numpy as np
 from peb import priors
 from peb.cli.inputs import read_noise
 from peb.inverse import Model
-from peb.inverse.model import NAMED_PRIORS
+from peb.inverse.model import COMPARED
 
 # The name of each further component in a model, and the option that supplies it.
 _EXTRAS = {
@@ -26,7 +26,7 @@ def make_models(arguments: Namespace, default: str) -> dict[str, Model]:
     if arguments.command == "invert":
         names = ["+".join(arguments.priors or [default])]
     elif arguments.models or not extras:
-        names = arguments.models or list(NAMED_PRIORS)
+        names = arguments.models or list(COMPARED)
     else:
         bases = [*dict.fromkeys([default, "iid"])]
         names = ["+".join([base, *more]) for base in bases for more in ([], *([each] for each in extras), [*extras])]

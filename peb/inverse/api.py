@@ -9,7 +9,7 @@ from peb.inverse.comparison import Comparison
 from peb.inverse.fitting import fit_posed, pose
 from peb.inverse.held_out import held_out_errors, sensor_regions
 from peb.inverse.inputs import Data, Forwards, gather
-from peb.inverse.model import NAMED_PRIORS, Model, Noise, Priors, named_models
+from peb.inverse.model import COMPARED, Model, Noise, Priors, named_models
 from peb.inverse.options import Options
 from peb.inverse.result import Inversion
 from peb.inverse.threads import few_threads
@@ -39,7 +39,7 @@ def invert(
         `peb.noise.select_covariance`. Failing that, each type of sensor gets white noise.
     priors : str, prior object, mne.Label or a list of them
         "msp" (multiple sparse priors), "iid" (minimum norm), "coh" (smooth), "ebb" (beamformer), or see `peb.priors`.
-        The default is "msp" for an evoked response, and "ebb" for induced or total activity.
+        The default is "msp" for an evoked response, and "ebb-depth" for induced or total activity.
     noise : list of noise components, optional
         Learned beside the covariance, such as ``[peb.priors.EmptyRoom(raw)]``, or an `mne.Covariance`.
     fit_head : bool, "coregistration" or "skull"
@@ -76,7 +76,7 @@ def compare(
     forward: Forwards,
     noise_cov: mne.Covariance | None = None,
     *,
-    models: Mapping[str, Priors | Model] | Sequence[str] = tuple(NAMED_PRIORS),
+    models: Mapping[str, Priors | Model] | Sequence[str] = COMPARED,
     held_out: bool = False,
     **options: Any,
 ) -> Comparison:

@@ -80,7 +80,7 @@ def summarise(patches: Sequence[Patch], moments: np.ndarray, problem: Problem) -
         widths = np.array([each.choice.chances @ each.widths_mm for each in members])
         # On a surface, each of two directions has half of the spread between the patches.
         width = np.sqrt(shares @ (widths**2 + np.sum((means - shares @ means) ** 2, axis=1) / 2))
-        probability = 1 - np.prod([1 - each.choice.probability for each in members])
+        probability = 1 - np.prod([1 - each.choice.claim for each in members])
         rows.append((centres[centre], probability, radius + misplace, _FWHM_PER_STD * width))
         totals.append(moments[group].sum(axis=0))
     centres, probabilities, radii, extents = np.reshape(rows, (-1, 4)).T

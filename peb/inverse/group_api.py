@@ -14,7 +14,7 @@ from peb.inverse.group_comparison import GroupComparison
 from peb.inverse.group_priors import GroupPriors
 from peb.inverse.inputs import Data, Forwards, gather
 from peb.inverse.members import member_of
-from peb.inverse.model import NAMED_PRIORS, Model, Noise, Priors, named_models
+from peb.inverse.model import COMPARED, Model, Noise, Priors, named_models
 from peb.inverse.options import Options
 from peb.inverse.pooling import pool
 from peb.inverse.result import Inversion
@@ -69,7 +69,7 @@ def compare_group(
     forwards: Heads,
     noise_covs: Covariances = None,
     *,
-    models: Mapping[str, Priors | Model] | Sequence[str] = tuple(NAMED_PRIORS),
+    models: Mapping[str, Priors | Model] | Sequence[str] = COMPARED,
     reference: int | str | None = None,
     subjects_dir: SubjectsDir = None,
     **options: Any,

@@ -11,7 +11,9 @@ from peb.forward.variations import COREGISTRATION, SKULL
 from peb.priors import COH, EBB, FMRI, IID, MSP, Labels, NoiseCovariance, NoisePrior, Prior
 from peb.priors.user import AnyLabel
 
-NAMED_PRIORS: dict[str, Prior] = {"msp": MSP(), "iid": IID(), "coh": COH(), "ebb": EBB()}
+NAMED_PRIORS: dict[str, Prior] = {"msp": MSP(), "iid": IID(), "coh": COH(), "ebb": EBB(), "ebb-depth": EBB(depth=0.7)}
+# What is compared unless the user says otherwise.
+COMPARED = ("msp", "iid", "coh", "ebb")
 
 _HEAD_PARAMETERS = {False: {}, True: COREGISTRATION | SKULL, "coregistration": COREGISTRATION, "skull": SKULL}
 
@@ -92,7 +94,7 @@ def named_models(models: Mapping[str, Priors | Model] | Sequence[str]) -> dict[s
 
 def default_priors(activity: str | None) -> str:
     """Induced and resting activity are not sparse; docs/benchmarks.md has the measurement."""
-    return "msp" if activity == "evoked" else "ebb"
+    return "msp" if activity == "evoked" else "ebb-depth"
 
 
 def _listed(value: Any) -> list[Any]:

@@ -49,7 +49,7 @@ class Patch:
         shapes, sizes = self.shapes, np.diff(self.shapes.indptr)
         inside = shapes.data >= np.repeat(shapes.max(axis=1).toarray().ravel(), sizes) / 2
         chances = np.bincount(shapes.indices, np.repeat(self.choice.chances, sizes) * inside, shapes.shape[1])
-        return self.choice.probability * chances.clip(0, 1)
+        return self.choice.claim * chances.clip(0, 1)
 
 
 class Dictionary:

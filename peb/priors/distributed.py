@@ -25,14 +25,10 @@ class IID(Prior):
     depth: float = 0.0
 
     def __post_init__(self) -> None:
-        if not 0 <= self.depth <= 1:
-            raise ValueError(f"depth is {self.depth}; give an exponent from 0 to 1.")
+        _require_depth(self.depth)
 
     def components(self, problem: Problem) -> list[SourceComponent]:
-        power = problem.power
-        deepest = np.quantile(power[power > 0], _DEEPEST)
-        variances = (np.maximum(power, deepest) / np.median(power[power > 0])) ** -self.depth
-        return [SourceComponent("iid", problem.independent(variances))]
+        return [SourceComponent("iid", problem.independent(_depth_weights(problem, self.depth)))]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,14 +51,24 @@ class COH(Prior):
         return [SourceComponent("coh", problem.coherent(root / np.sqrt(root.power(2).sum(axis=1))[:, None]))]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class EBB(Prior):
     """Independent sources whose variances a beamformer reads from the data: ``"ebb"``.
 
     With l a source's field at its best orientation and C the data's covariance plus the noise's, the variance is
     l'l / l'C⁻¹l - 1 in units of the noise. The data shape this prior and are then scored by it, so it pays as if
     each temporal mode had chosen one of the spatial modes: a rule of thumb that covers its gain on diffuse activity.
+
+    Parameters
+    ----------
+    depth : float
+        As for `IID`. ``"ebb-depth"``, the default for induced and resting activity, has 0.7.
     """
+
+    depth: float = 0.0
+
+    def __post_init__(self) -> None:
+        _require_depth(self.depth)
 
     def components(self, problem: Problem) -> list[SourceComponent]:
         size, count = problem.samples.shape
@@ -76,4 +82,15 @@ class EBB(Prior):
         slack = _SILENT * np.trace(products, axis1=1, axis2=2) + np.finfo(np.float32).tiny
         steered = np.linalg.solve(np.linalg.cholesky(products + slack[:, None, None] * np.eye(gain.shape[1])), passed)
         matches = np.linalg.eigvalsh(steered @ steered.transpose(0, 2, 1))[:, -1].clip(0, 1 - _SILENT)
-        return [SourceComponent("ebb", problem.independent(matches / (1 - matches)), count * np.log(size))]
+        variances = matches / (1 - matches) * _depth_weights(problem, self.depth)
+        return [SourceComponent("ebb", problem.independent(variances), count * np.log(size))]
+
+
+def _require_depth(depth: float) -> None:
+    if not 0 <= depth <= 1:
+        raise ValueError(f"depth is {depth}; give an exponent from 0 to 1.")
+
+
+def _depth_weights(problem: Problem, depth: float) -> np.ndarray:
+    seen = problem.power[problem.power > 0]
+    return (np.maximum(problem.power, np.quantile(seen, _DEEPEST)) / np.median(seen)) ** -depth

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
-from peb.reml.candidates import Candidates, Conditional, Scanner
+from peb.reml.candidates import Candidates, Conditional, Scanner, Slot
 from peb.reml.gain import Gain
 from peb.reml.scan import PRIOR_SAMPLES, Probe
 
@@ -46,9 +46,13 @@ class Pick(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Choice:
-    """With `probability`, one of `candidates` is active: each with its entry of `chances` and of `variances`."""
+    """With `probability`, one of `candidates` is active: each with its entry of `chances` and of `variances`.
+
+    `claim` is the probability to report. For a slot it rests on even odds, so that only the data can make it high.
+    """
 
     probability: float
+    claim: float
     candidates: np.ndarray
     chances: np.ndarray
     variances: np.ndarray
@@ -118,7 +122,7 @@ class Picker:
                 stack = columns(self.scanner.fields(choices[-1].candidates)[0], choices[-1].weights)
                 factors[at] = _principal(stack)
         return [
-            each if pick.slot is None else replace(each, variances=_VOUCHED * each.variances)
+            each if pick.slot is None else _vouched(each, self.slots[pick.slot])
             for each, pick in zip(choices, picks, strict=True)
             if pick.slot is None or each.probability > _VACANT
         ]
@@ -183,7 +187,14 @@ def _choice(found: Conditional) -> Choice:
     order = np.argsort(-chances, kind="stable")[:_MOST_KEPT]
     order = order[: np.searchsorted(np.cumsum(chances[order]), _KEPT_SHARE) + 1]
     probability = float(expit(found.evidence))
-    return Choice(probability, found.candidates[order], chances[order] / chances[order].sum(), found.variances[order])
+    return Choice(
+        probability, probability, found.candidates[order], chances[order] / chances[order].sum(), found.variances[order]
+    )
+
+
+def _vouched(choice: Choice, slot: Slot) -> Choice:
+    claim = float(expit(logit(choice.probability) - logit(slot.probability)))
+    return replace(choice, claim=claim, variances=_VOUCHED * choice.variances)
 
 
 def _principal(factor: np.ndarray) -> np.ndarray:
