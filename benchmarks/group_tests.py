@@ -50,5 +50,6 @@ if __name__ == "__main__":
     parser.add_argument("--studies", type=int, default=200)
     arguments = parser.parse_args()
     mne.set_log_level("error")
+    np.seterr(invalid="ignore")  # t is 0 / 0 where nobody has any current, and joins no cluster
     table = pd.DataFrame(row for seed in range(arguments.studies) for row in study(seed, arguments.effect))
     print(table.groupby(["effect", "fits"]).mean().round(3))

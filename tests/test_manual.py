@@ -22,4 +22,10 @@ def test_the_examples_in_the_manual_run(tmp_path, monkeypatch):
         for block in re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL):
             exec(block, names)
     assert names["table"].best == "sparse"
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["a-peb.h5", "a.html", "models.html"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [
+        "a-peb.h5",
+        "a.html",
+        "features.npz",
+        "models.html",
+        "priors.h5",
+    ]

@@ -26,7 +26,9 @@ def make_parser() -> ArgumentParser:
 
     invert = add_command(commands, "invert", "estimate the sources of an evoked response")
     _add_inputs(invert)
-    invert.add_argument("--priors", nargs="+", help="any of msp (the default for a response), iid, coh and ebb")
+    invert.add_argument(
+        "--priors", nargs="+", help="any of msp (the default for a response), iid, coh, ebb and ebb-depth"
+    )
     _add_outputs(invert, "the result file (default: DATA's name with -peb.h5, in the current folder)")
 
     compare = add_command(commands, "compare", "rank priors by free energy")

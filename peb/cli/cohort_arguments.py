@@ -52,7 +52,7 @@ def _add(commands: Any, name: str, summary: str) -> ArgumentParser:
         help="a CSV or TSV table with the columns id and data, and perhaps forward, cov and bads; or a folder of "
         "MNE-BIDS-Pipeline derivatives",
     )
-    parser.add_argument("--priors", nargs="+", default=[], help="any of msp, iid, coh and ebb")
+    parser.add_argument("--priors", nargs="+", default=[], help="any of msp, iid, coh, ebb and ebb-depth")
     parser.add_argument("--group-priors", metavar="FILE", help="fit everyone under the priors that peb group saved")
     parser.add_argument("--subjects-dir", metavar="DIR", help="FreeSurfer's (default: MNE's SUBJECTS_DIR)")
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")

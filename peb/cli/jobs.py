@@ -36,7 +36,7 @@ class Settings:
     conditions, channels, bads
         As the command's ``--condition``, ``--channels`` and ``--bads``.
     priors : sequence of str
-        Any of "msp", "iid", "coh" and "ebb"; by default as for `peb.invert`.
+        Any of "msp", "iid", "coh", "ebb" and "ebb-depth"; by default as for `peb.invert`.
     group_priors : Path, optional
         A file of saved group priors, to use instead.
     subjects_dir : str, optional

@@ -163,7 +163,11 @@ def _modalities(reduction: Reduction, learned: Learned, fitted: np.ndarray) -> p
         total(list(filter(test, learned.terms)))
         for test in (lambda term: term.factor is not None, lambda term: term.factor is None, lambda term: term.of_noise)
     )
-    return reduction.modalities.table(learned.gain, reduction.samples, fitted, noise, np.linalg.solve(others, signal).T)
+    samples = reduction.samples
+    # Interference that the model knows must not make a sound modality look silent.
+    if further := [term for term in learned.terms if term.further]:
+        samples = samples - total(further) @ np.linalg.solve(others, samples - fitted)
+    return reduction.modalities.table(learned.gain, samples, fitted, noise, np.linalg.solve(others, signal).T)
 
 
 def _ongoing(reduction: Reduction, learned: Learned, posterior: reml.Posterior) -> np.ndarray:

@@ -20,7 +20,7 @@ _STRUCTURED = 0.5
 class Term:
     """`weight` times a component `in_sensors`. Only a source component has a `factor`.
 
-    A term `of_noise` is there whether or not any source is active.
+    A term `of_noise` is there whether or not any source is active. One that the model names is `further`.
     """
 
     name: str
@@ -29,6 +29,7 @@ class Term:
     weight: float = 1.0
     log_std: float = 0.0
     of_noise: bool = False
+    further: bool = False
     details: Mapping[str, float] = field(default_factory=dict)
 
     @property
@@ -56,6 +57,7 @@ def noise_terms(reduction: Reduction, model: Model) -> list[Term]:
     parts += [
         (f"{name} noise", reml.Dense(whitening.block(name, operator))) for name in whitening.modalities if several
     ]
+    terms = [Term(name, component, of_noise=True) for name, component in parts]
     for prior in model.noise_priors():
         for name, matrix in prior.covariances(reduction.sensors).items():
             if np.shape(matrix) != whitening.covariance.shape or not np.any(matrix):
@@ -63,8 +65,8 @@ def noise_terms(reduction: Reduction, model: Model) -> list[Term]:
                     f"The noise {name!r} is empty or has shape {np.shape(matrix)}; give a covariance of the "
                     f"{len(whitening.covariance)} channels within the band."
                 )
-            parts.append((name, reml.Dense(reduction.in_modes(matrix))))
-    return [Term(name, component, of_noise=True) for name, component in parts]
+            terms.append(Term(name, reml.Dense(reduction.in_modes(matrix)), of_noise=True, further=True))
+    return terms
 
 
 def weight_table(terms: Sequence[Term], variance: float) -> pd.DataFrame:

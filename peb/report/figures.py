@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure, SubFigure
+from numpy.typing import ArrayLike
 
 from peb.forward.correspondence import taken
 from peb.forward.sources import Sources
@@ -58,7 +59,7 @@ def plot_group(group: Group, figure: Figure | None = None) -> Figure:
     figure.suptitle(f"{len(group.fits)} people", fontweight="bold")
     if group.probability is None:
         maps = (taken(_strength(fit), rows) for fit, rows in zip(group.fits, group.rows, strict=True))
-        draw_map(figure, space, sum(maps, np.zeros(len(space))) / len(group.fits), _CURRENT, np.empty(0, int))
+        draw_map(figure, space, sum(maps, np.zeros(len(space))) / len(group.fits), _CURRENT)
     else:
         draw_map(figure, space, group.probability.data[:, 0], "Probability", group.sources["source"].to_numpy(int))
     return figure
@@ -72,11 +73,11 @@ def _strength(fit: Inversion) -> np.ndarray:
     return 1e9 * np.sqrt(np.mean(fit.filter.currents(np.hstack(windows)) ** 2, axis=1))
 
 
-def draw_map(panel: Figure | SubFigure, space: Sources, values: np.ndarray, label: str, marks: np.ndarray) -> None:
+def draw_map(panel: Figure | SubFigure, space: Sources, values: np.ndarray, label: str, marks: ArrayLike = ()) -> None:
     """Four views of `values` with a colour bar. The sources in `marks` are numbered."""
     colours, views = ScalarMappable(Normalize(0, values.max()), _COLOURS), panel.subplots(1, len(VIEWS))
     for axes, view in zip(views, VIEWS, strict=True):
-        draw_view(axes, space, values, view, colours, marks)
+        draw_view(axes, space, values, view, colours, np.asarray(marks, int))
     panel.colorbar(colours, ax=views, shrink=0.8, label=label)
 
 

@@ -49,6 +49,7 @@ def test_interference_is_put_down_to_the_empty_room(disturbed, both, forward, ro
     assert table.free_energy["room"] > table.free_energy["plain"] + 100
     assert_finds_both(table.fits["room"], forward)
     assert table.fits["room"].hyperparameters.set_index("component").loc["empty room", "share"] > 0.1
+    assert table.fits["room"].modalities["variance_explained"].min() > 0.4
 
 
 def test_what_a_projector_removes_from_the_data_is_removed_from_the_empty_room(disturbed, both, forward, room):
