@@ -1,7 +1,8 @@
 """Which prior best recovers the power of ongoing activity, with a wrong head model.
 
-At rest, all of the cortex is active in patches of 5 mm, with a log-normal power that varies over a few cm. Induced activity
-adds two discs that carry as much power at the sensors as the rest together. White sensor noise is a tenth of the power.
+At rest, all of the cortex is active in patches of 5 mm, with a log-normal power that varies over a few cm. Induced
+activity adds two discs that carry as much power at the sensors as the rest together.
+White sensor noise is a tenth of the power.
 """
 
 import mne

@@ -1,8 +1,8 @@
 """Simulated people who share their sources, but not their cortex, source space or sensor positions.
 
-Each cortex is the template's, stretched by up to 6% along each axis and bent by a few mm, in a spherical conductor. It is
-decimated in its own way, so people correspond only through the spherical registration. The sources are flat discs on
-the undecimated mesh. Sensors and noise are those of `benchmarks.cases`.
+Each cortex is the template's, stretched by up to 6% along each axis and bent by a few mm, in a spherical conductor.
+It is decimated in its own way, so people correspond only through the spherical registration. The sources are flat discs
+on the undecimated mesh. Sensors and noise are those of `benchmarks.cases`.
 """
 
 from collections.abc import Sequence

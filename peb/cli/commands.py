@@ -64,10 +64,12 @@ def _analyse(arguments: Namespace) -> None:
     if arguments.report:
         (comparison if comparing else fit).report(arguments.report, overwrite=arguments.overwrite)
     if arguments.whitening:
+        from matplotlib.figure import Figure
+
         from peb.report import plot_whitening
 
         with atomic(arguments.whitening, arguments.overwrite) as draft:
-            plot_whitening(recordings[0], estimates or noise_cov).savefig(draft)
+            plot_whitening(recordings[0], estimates or noise_cov, Figure()).savefig(draft)
     if arguments.json:
         records = {
             name: table.astype(object).where(table.notna(), None).to_dict("records") for name, table in tables.items()

@@ -69,6 +69,6 @@ def _through(matrix: np.ndarray, spatial: Filter, recording: Recording, baseline
             out[0, :, start : start + _CHUNK] = matrix @ spatial.channels.take(chunk, recording.ch_names, "the data")
         return out
     for batch in spectra.pieces(recording, spatial.channels):
-        out[done : done + len(batch)] = remove_baseline(matrix @ batch, recording, baseline)
+        out[done : done + len(batch)] = matrix @ remove_baseline(batch, recording, baseline)
         done += len(batch)
     return out[:done]

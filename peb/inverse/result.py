@@ -44,8 +44,8 @@ class Inversion:
         `weight_high`, and its `share` of the modelled variance at the sensors.
     modalities : DataFrame
         A row for each kind of sensor: its `weight` (1 over its noise's multiple of the covariance), the `gain` found on
-        its lead field with `gain_std`, its `variance_explained` (less any further noise components), and its `precision_share` of what the data add to the
-        sources' posterior precision.
+        its lead field with `gain_std`, its `variance_explained` (less any further noise components), and its
+        `precision_share` of what the data add to the sources' posterior precision.
     n_samples : float
         The number of independent samples that the priors were fitted to.
     ongoing : ndarray, shape (sources,)

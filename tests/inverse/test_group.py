@@ -35,7 +35,7 @@ def group(people):
 
 @pytest.fixture(scope="module")
 def stranger(cap, tmp_path_factory):
-    """A subjects folder, and the forward model of a cortex like the template's whose vertices are numbered otherwise."""
+    """A subjects folder, and the forward model of a cortex like the template's with other vertex numbers."""
     root, template = tmp_path_factory.mktemp("subjects"), peb.forward.template_subjects_dir() / "fsaverage" / "surf"
     (root / "other" / "surf").mkdir(parents=True)
     for hemi in ("lh", "rh"):

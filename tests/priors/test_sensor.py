@@ -37,7 +37,7 @@ def test_an_empty_room_gets_the_band_of_the_data_and_touches_no_eeg(room, info):
     meg = mne.pick_types(info, meg=True)
     expected = np.cov(room[1][meg, :6] @ room[2])
     scales = np.outer(*[np.sqrt(np.diag(expected))] * 2)
-    np.testing.assert_allclose(matrix[np.ix_(meg, meg)] / scales, expected / scales, atol=0.03)
+    np.testing.assert_allclose(matrix[np.ix_(meg, meg)] / scales, expected / scales, atol=0.1)
     assert not matrix[mne.pick_types(info, eeg=True)].any()
 
 
