@@ -30,7 +30,7 @@ _MODEL_ERROR = 5.0
 
 @dataclass(frozen=True, eq=False)
 class Learned:
-    """A model's `steady` terms and their `evidence`. The lead field of `problem` includes the `gain`.
+    """The `steady` terms and their `evidence`. `problem` has the `gain` in the fields of sources that can be active.
 
     With a sparse prior, `patches` are the sources found, each with its term in `sparse`. `doubt` is the prior variance
     that each source and orientation would have if what was put down to model error were current after all.
@@ -82,7 +82,7 @@ def learn(problem: Problem, noise: Sequence[Term], priors: Sequence[Prior], gain
             scatter, *components, gain, optional, n_samples=count, hyperprior=hyperprior, tol=_TOLERANCE
         )
         return _with_gain(
-            Learned(problem, _weighted([*noise, *sources], evidence) + empty, evidence.charged(cost), gain)
+            Learned(problem, _weighted([*noise, *sources], evidence) + empty, evidence.charged(cost), gain), len(noise)
         )
     dictionary, error = msp.dictionary(problem), head_error(problem.sources).power
     hints = Hints([component for prior in maps for component in prior.components(problem)], problem)
@@ -100,8 +100,8 @@ def learn(problem: Problem, noise: Sequence[Term], priors: Sequence[Prior], gain
     for part, weight, log_std in hints.credit(patches):
         empty.append(Term(part.name, nothing, part.factor, weight, log_std, details=part.details))
     *terms, background = _weighted([*noise, *sources], evidence)
-    learned = _with_gain(Learned(problem, [*terms, *empty, background], evidence.charged(cost), gain))
-    return _with_patches(learned, patches)
+    learned = Learned(problem, [*terms, *empty, background], evidence.charged(cost), gain)
+    return _with_gain(_with_patches(learned, patches), len(noise))
 
 
 def _weighted(terms: list[Term], evidence: reml.Estimate) -> list[Term]:
@@ -109,25 +109,26 @@ def _weighted(terms: list[Term], evidence: reml.Estimate) -> list[Term]:
     return [replace(term, weight=weight, log_std=log_std) for term, weight, log_std in learned]
 
 
-def _variance_unit(gain: Gain) -> float:
-    """Turns a source variance that ReML learned into one under the corrected lead field."""
-    return (gain.scale * meg_gain(gain)) ** -2
-
-
-def _with_gain(learned: Learned) -> Learned:
-    """Put the gain into the lead field and the sources' terms."""
+def _with_gain(learned: Learned, n_noise: int) -> Learned:
+    """Put the gain into the lead field, and into all terms but the first `n_noise`."""
     problem, gain = learned.problem, learned.gain
     if not gain.log:
         return learned
-    matrix = meg_gain(gain) * gain.matrix
-    fields = problem.gain.reshape(-1, len(matrix)) @ matrix.T.astype(np.float32)
-    steady = [
-        replace(term, in_sensors=term.in_sensors.transform(matrix), weight=_variance_unit(gain) * term.weight)
-        if term.factor is not None and term.weight
-        else term
-        for term in learned.steady
-    ]
-    return replace(learned, problem=replace(problem, gain=fields.reshape(problem.gain.shape)), steady=steady)
+    matrix, unit = meg_gain(gain) * gain.matrix, (gain.scale * meg_gain(gain)) ** -2
+    fields, active = problem.gain.reshape(-1, len(matrix)), np.zeros(problem.spread.size, bool)
+    for term in learned.terms:
+        if term.factor is not None and term.weight:
+            active[term.factor.indices] = True
+    corrected = np.zeros(fields.shape, np.float32)
+    corrected[active] = fields[active] @ matrix.T.astype(np.float32)
+    steady, sparse = (
+        [replace(term, in_sensors=term.in_sensors.transform(matrix), weight=unit * term.weight) for term in terms]
+        for terms in (learned.steady[n_noise:], learned.sparse)
+    )
+    problem = replace(problem, gain=corrected.reshape(problem.gain.shape))
+    return replace(
+        learned, problem=problem, steady=learned.steady[:n_noise] + steady, sparse=sparse, doubt=unit * learned.doubt
+    )
 
 
 def _with_patches(learned: Learned, patches: list[Patch]) -> Learned:
@@ -136,7 +137,7 @@ def _with_patches(learned: Learned, patches: list[Patch]) -> Learned:
     assert background.factor is not None
     for choice, shapes in ((patch.choice, patch.shapes) for patch in patches):
         factor = problem.coherent((shapes * np.sqrt(choice.weights / choice.weights.sum())[:, None]).T)
-        weight = _variance_unit(learned.gain) * choice.weights.sum()
+        weight = choice.weights.sum()
         found.append(Term("", outer(problem.fields(factor)), factor, weight, choice.log_std(problem.n_samples)))
     order = np.argsort([-term.power for term in found])
     most = _MODEL_ERROR * head_error(problem.sources).power * sum(term.power for term in found)

@@ -3,20 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
 
 from peb.reml.ascent import Objective, ascend
 from peb.reml.components import Component
-from peb.reml.estimate import Estimate, estimate
+from peb.reml.estimate import Estimate, Hyperprior, estimate
 from peb.reml.likelihood import Evaluation
 
 # The prior variances of the log of the sources' overall power, which is left free, and of the log gain.
 _VARIANCES = np.array([100.0, 1.0])
-# The gain stays where it is unless a move wins this many nats, which is about half of its standard deviation.
-_LEAST_RISE = 0.15
+# The gain stays where it is unless a move wins this many nats, and this many times the tolerance of the weights.
+_LEAST_RISE, _COARSER = 0.05, 10
 _MOST_TURNS = 10
 
 
@@ -63,25 +62,33 @@ def estimate_with_gain(
     n_samples: float,
     floor: Component | None = None,
     start: np.ndarray | None = None,
-    **settings: Any,
+    tol: float,
+    hyperprior: Hyperprior,
 ) -> tuple[Estimate, Gain]:
     """`estimate` the weights of `noise` and `sources`, and the `gain` on the sources and on the `floor`."""
+    least = max(_LEAST_RISE, _COARSER * tol)
     for turn in range(_MOST_TURNS):
         components = [*noise, *map(gain.apply, sources)]
         found = estimate(
-            scatter, components, n_samples=n_samples, floor=floor and gain.apply(floor), start=start, **settings
+            scatter,
+            components,
+            n_samples=n_samples,
+            floor=floor and gain.apply(floor),
+            start=start,
+            tol=tol,
+            hyperprior=hyperprior,
         )
         if gain.part is None:
             break
         others = sum(weight * component.dense() for weight, component in zip(found.weights, noise, strict=False))
         likelihood = _Likelihood(scatter, n_samples, np.asarray(others), found.covariance - others, gain.part)
         objective = Objective(likelihood, np.ones(2), np.array([0, -gain.log]), _VARIANCES)
-        point = ascend(objective, np.zeros(2), _LEAST_RISE / 3, _MOST_TURNS)[0]
+        point = ascend(objective, np.zeros(2), least, _MOST_TURNS)[0]
         variance = np.linalg.inv(point.precision)[1, 1]
         cost = (gain.log**2 / _VARIANCES[1] + np.log(_VARIANCES[1] / variance)) / 2
         gain, start = replace(gain, log_std=float(np.sqrt(variance)), cost=float(cost)), found.weights
         # What the overall power alone would win is no reason to move.
-        if point.log_weights[1] ** 2 / variance < 2 * _LEAST_RISE or turn == _MOST_TURNS - 1:
+        if point.log_weights[1] ** 2 / variance < 2 * least or turn == _MOST_TURNS - 1:
             break
         gain = replace(gain, log=gain.log + float(point.log_weights[1]))
     return found.charged(gain.cost), gain
