@@ -43,18 +43,27 @@ def on_same_mesh(first: Sources, second: Sources) -> bool:
     return first.mesh == second.mesh and shared >= _SHARED * max(len(first), len(second))
 
 
-def match(common: Sources, sphere: np.ndarray, own: Sources, subjects_dir: SubjectsDir) -> Match:
-    """By vertex number on one mesh, and otherwise by the nearest source on the `sphere` of `common`."""
+def match(
+    common: Sources, sphere: np.ndarray, own: Sources, subjects_dir: SubjectsDir, known: dict[tuple, Match]
+) -> Match:
+    """By vertex number on one mesh, and otherwise by the nearest source on the `sphere` of `common`.
+
+    `known` keeps the matches to `common` that were found before.
+    """
+    if (key := (own.subject, own.mesh, own.keys.tobytes(), subjects_dir)) not in known:
+        known[key] = _match(common, sphere, own, subjects_dir)
+    return known[key]
+
+
+def _match(common: Sources, sphere: np.ndarray, own: Sources, subjects_dir: SubjectsDir) -> Match:
     if on_same_mesh(common, own):
         return Match(_by_number(common, own), _by_number(own, common))
     theirs = registered(own, subjects_dir)
     if not (len(theirs) and len(sphere)):
         raise ValueError(_no_common_space(common if len(theirs) else own))
-    spacing = max(np.median(KDTree(points).query(points[::10], 2)[0][:, 1]) for points in (sphere, theirs))
-    found = (
-        KDTree(targets).query(points, distance_upper_bound=_FURTHEST * spacing)
-        for points, targets in ((sphere, theirs), (theirs, sphere))
-    )
+    trees = [KDTree(points, balanced_tree=False, compact_nodes=False) for points in (sphere, theirs)]
+    spacing = max(np.median(tree.query(tree.data[::20], 2)[0][:, 1]) for tree in trees)
+    found = (tree.query(other.data, distance_upper_bound=_FURTHEST * spacing) for other, tree in (trees, trees[::-1]))
     return Match(*(np.where(np.isfinite(distances), nearest, -1) for distances, nearest in found))
 
 

@@ -45,18 +45,18 @@ class Modalities:
         return Gain(self.parts["eeg"], self.powers) if "eeg" in self.parts and len(self.parts) > 1 else Gain()
 
     def table(
-        self, gain: Gain, samples: np.ndarray, fitted: np.ndarray, noise: np.ndarray, precision: np.ndarray
+        self, gain: Gain, recorded: np.ndarray, fitted: np.ndarray, noise: np.ndarray, precision: np.ndarray
     ) -> pd.DataFrame:
         """`Inversion.modalities`.
 
-        `fitted` are the fields that the currents give for `samples`, and `noise` is the learned noise covariance.
+        `fitted` are the modes that the currents give for the channels `recorded`, and `noise` is the learned covariance.
         `precision` is S N⁻¹ for the covariances S and N of signal and all else; its trace is the precision that the
         data add to the sources, in units of their prior's.
         """
         rows, on_meg = [], meg_gain(gain)
         for name, used in self.masks.items():
             patterns, factor = self.patterns[used], on_meg * np.exp(gain.log * (name == "eeg"))
-            missed = np.sum((patterns @ (samples - fitted)) ** 2) / np.sum((patterns @ samples) ** 2)
+            missed = np.sum((recorded[used] - patterns @ fitted) ** 2) / np.sum(recorded[used] ** 2)
             rows.append(
                 {
                     "channels": int(used.sum()),

@@ -67,11 +67,10 @@ def central_run(forwards: Sequence[mne.Forward], channels: Channels) -> int:
 
 
 def align_runs(
-    forwards: Sequence[mne.Forward], central: int, channels: Channels, rows: np.ndarray, scales: np.ndarray
+    forwards: Sequence[mne.Forward], central: int, channels: Channels, projector: np.ndarray, scales: np.ndarray
 ) -> np.ndarray:
-    """`Runs.maps` within the subspace that `rows` (rank, channels) see. Each channel counts in units of its scale."""
-    basis = np.linalg.qr((rows * scales).T)[0]
-    projector = basis @ basis.T
+    """`Runs.maps` within the subspace of a `projector` on the channels. Each channel counts in units of its scale."""
+    projector = projector * scales / scales[:, None]
     fields = projector @ (_fields(forwards, channels) / scales[:, None])
     maps = np.tile(projector, (len(forwards), 1, 1))
     # MEG and EEG stay apart, so that neither passes its faults to the other.

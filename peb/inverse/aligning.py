@@ -11,7 +11,7 @@ from peb.forward.sources import Sources
 from peb.fusion.reference import alignment, reference_field
 from peb.fusion.responses import Response, common_spectra, shared_weights
 from peb.inverse.members import Member
-from peb.inverse.response import mode_samples
+from peb.inverse.response import shared_modes
 from peb.inverse.terms import Term
 from peb.priors import Problem
 from peb.reml.estimate import root_of
@@ -119,7 +119,8 @@ def _pool_responses(people: list[_Aligned], reference: np.ndarray) -> tuple[np.n
     # The components share their time courses, which therefore show even where nobody's response does.
     shared = (whitener @ np.tensordot(weights, spectra, 1)).swapaxes(0, 1)
     powers = np.repeat(np.sum((whitener @ reference) ** 2, axis=1), len(weights))
-    samples = mode_samples([shared.reshape(len(powers), -1)], 1, powers, ceiling=np.inf).reshape(len(whitener), -1)
+    stacked = shared.reshape(len(powers), -1)
+    samples = (stacked @ shared_modes([stacked], 1, powers, ceiling=np.inf)).reshape(len(whitener), -1)
     scatter, count = samples @ samples.T, samples.shape[1]
     kept = 1 / (1 + max(np.trace(scatter) - samples.size, 0) / (_CEILING * len(weights)))
     return whitener, root_of(kept * scatter + (1 - kept) * count * np.eye(len(scatter))), count

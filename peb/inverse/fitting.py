@@ -110,20 +110,19 @@ def _fit_model(reduction: Reduction, problem: Problem, model: Model, options: Op
     # The filter meets single time points. With the weights of the temporal modes it would pass far too much noise.
     learned = learned.diluted(reduction.dilution)
     posterior = _posterior(learned)
-    fitted = posterior.fitted @ samples
     return Inversion(
         filter=_filter(reduction, learned, posterior),
         conditions=reduction.conditions,
         ongoing=np.empty(0) if options.activity == "evoked" else _ongoing(reduction, learned, posterior),
         findings=_findings(learned, posterior),
         hyperparameters=hyperparameters,
-        modalities=_modalities(reduction, learned, fitted),
+        modalities=_modalities(reduction, learned, posterior.fitted),
         head=head.table(),
         free_energy=learned.evidence.free_energy - head.cost,
         accuracy=learned.evidence.accuracy,
         n_samples=reduction.n_samples,
         converged=learned.evidence.converged,
-        variance_explained=float(1 - np.sum((samples - fitted) ** 2) / np.sum(samples**2)),
+        variance_explained=float(1 - np.sum((samples - posterior.fitted @ samples) ** 2) / np.sum(samples**2)),
         fingerprint=reduction.fingerprint,
         settings=model.describe() | asdict(options) | {"orientation": _orientation(problem.forward, options)},
         versions=dict(_versions()),
@@ -163,11 +162,12 @@ def _modalities(reduction: Reduction, learned: Learned, fitted: np.ndarray) -> p
         total(list(filter(test, learned.terms)))
         for test in (lambda term: term.factor is not None, lambda term: term.factor is None, lambda term: term.of_noise)
     )
-    samples = reduction.samples
+    whitening, modalities, samples = reduction.whitening, reduction.modalities, reduction.operator @ reduction.recorded
+    recorded = whitening.projector @ reduction.recorded / whitening.scales[:, None]
     # Interference that the model knows must not make a sound modality look silent.
     if further := [term for term in learned.terms if term.further]:
-        samples = samples - total(further) @ np.linalg.solve(others, samples - fitted)
-    return reduction.modalities.table(learned.gain, samples, fitted, noise, np.linalg.solve(others, signal).T)
+        recorded -= modalities.patterns @ total(further) @ np.linalg.solve(others, samples - fitted @ samples)
+    return modalities.table(learned.gain, recorded, fitted @ samples, noise, np.linalg.solve(others, signal).T)
 
 
 def _ongoing(reduction: Reduction, learned: Learned, posterior: reml.Posterior) -> np.ndarray:

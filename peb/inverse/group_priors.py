@@ -80,6 +80,7 @@ class GroupPriors(Prior):
     hyperparameters: pd.DataFrame
     settings: dict[str, Any]
     subjects_dir: SubjectsDir = field(default=None, metadata=storage.NOT_STORED)
+    matches: dict[tuple, Match] = field(default_factory=dict, metadata=storage.NOT_STORED)
 
     def __repr__(self) -> str:
         return f"<GroupPriors | {' + '.join(self.settings['priors'])} of {self.settings['people']} people>"
@@ -90,7 +91,7 @@ class GroupPriors(Prior):
 
     def match(self, sources: Sources) -> Match:
         """How one person's `sources` correspond to the common ones."""
-        return match(self.space, self.sphere, sources, self.subjects_dir)
+        return match(self.space, self.sphere, sources, self.subjects_dir, self.matches)
 
     def parts(self) -> list[Prior]:
         steady: list[Prior] = [self] if self.variances.any() or len(self.patterns.values) else []

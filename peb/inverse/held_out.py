@@ -58,10 +58,9 @@ class _Prediction:
 
     def __init__(self, reduction: Reduction, options: Options) -> None:
         self.channels, self.info, whitening = reduction.channels, reduction.sensors.info, reduction.whitening
-        projector = whitening.covariance @ whitening.whitener.T @ whitening.whitener
-        self.operator = projector / np.sqrt(np.diag(whitening.covariance))[:, None]
+        self.operator = whitening.projector / np.sqrt(np.diag(whitening.covariance))[:, None]
         if options.activity != "evoked":
-            self.data = whitening.covariance @ reduction.operator.T @ reduction.samples
+            self.data = reduction.recorded
             return
         spectra = [
             np.sqrt(each.nave) * band_spectrum(each.data[:, each.window(options.tmin, options.tmax)], each, options)[0]

@@ -30,12 +30,12 @@ class Ongoing(NamedTuple):
     stretch: Stretch
 
     @staticmethod
-    def samples(entries: Sequence["Ongoing"], runs: Runs, operator: np.ndarray) -> tuple[np.ndarray, float]:
-        """A root of the pooled scatter in the modes of `operator`, and its number of independent samples."""
+    def samples(entries: Sequence["Ongoing"], runs: Runs, scales: np.ndarray) -> tuple[np.ndarray, float]:
+        """A root of the pooled scatter of channels that have these `scales`, and its number of independent samples."""
         aligned = (runs.aligned(runs.aligned(each.scatter, run).T, run) for run, each in enumerate(entries))
-        covariance = operator @ sum(aligned) @ operator.T / sum(each.n_times for each in entries)
+        covariance = sum(aligned) / np.outer(scales, scales) / sum(each.n_times for each in entries)
         count = sum(each.n_samples for each in entries)
-        return root_of(count * covariance), count
+        return scales[:, None] * root_of(count * covariance), count
 
 
 def read_ongoing(entry: Entry, channels: Channels, options: Options) -> Ongoing:

@@ -1,12 +1,13 @@
 """Pool people in a reference space, and learn the source priors there."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from peb.forward.correspondence import SubjectsDir, common_outline, match, registered
+from peb.forward.correspondence import Match, SubjectsDir, common_outline, match, registered
 from peb.forward.sources import read_sources
 from peb.inverse.aligning import Aligner
 from peb.inverse.findings import activity, gather_patches
@@ -45,17 +46,16 @@ def pool(
     common = common_outline(people, lambda number: members[number].outline)
     space, model = read_sources(common), Model(priors=priors).settled(common, activities[0])
     sphere = registered(space, subjects_dir)
-    matches = [match(space, sphere, each, subjects_dir) for each in people]
+    known: dict[tuple, Match] = {}
+    matches = [match(space, sphere, each, subjects_dir, known) for each in people]
     with few_threads():
         problem, noise = Aligner(common, space, min(counts)).pooled(members, matches, reference)
         learned = learn(problem, noise, model.source_priors(), Gain())
     settings = {"priors": model.describe()["priors"], "people": len(members), "reference": reference}
-    return _group_priors(learned, model, sphere, settings, subjects_dir)
+    return replace(_group_priors(learned, model, sphere, settings), subjects_dir=subjects_dir, matches=known)
 
 
-def _group_priors(
-    learned: Learned, model: Model, sphere: np.ndarray, settings: dict[str, Any], subjects_dir: SubjectsDir
-) -> GroupPriors:
+def _group_priors(learned: Learned, model: Model, sphere: np.ndarray, settings: dict[str, Any]) -> GroupPriors:
     problem, patches = learned.problem, learned.patches or []
     msp = next((prior for prior in model.source_priors() if isinstance(prior, MSP)), None)
     steady = [term for term in learned.steady[: -1 if msp else None] if term.factor is not None and term.weight]
@@ -85,5 +85,4 @@ def _group_priors(
         cost=learned.evidence.complexity,
         hyperparameters=weight_table(learned.terms, 1.0),
         settings=settings,
-        subjects_dir=subjects_dir,
     )

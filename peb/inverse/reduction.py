@@ -17,6 +17,7 @@ from peb.inverse.recording import Condition, remove_baseline
 from peb.inverse.response import response_samples
 from peb.noise.spatial import Whitening, whiten
 from peb.priors import Sensors
+from peb.reml.estimate import root_of
 
 # Sources put less than this share of their strongest spatial mode's power into the modes that are dropped.
 _WEAKEST_MODE = 1e-4
@@ -34,6 +35,8 @@ class Reduction:
         Of each run in the noise.
     operator : ndarray, shape (spatial modes, channels)
         Projects, whitens for an average of `nave` trials, and keeps the modes that sources reach.
+    recorded : ndarray, shape (channels, columns)
+        Gives the scatter of `samples` through `operator`.
     samples : ndarray, shape (spatial modes, columns)
         Their outer product is the scatter of `n_samples` independent samples. Of a response, they are those samples.
     dilution : float
@@ -47,6 +50,7 @@ class Reduction:
     whitening: Whitening
     operator: np.ndarray
     modalities: Modalities
+    recorded: np.ndarray
     samples: np.ndarray
     n_samples: float
     nave: float
@@ -102,19 +106,20 @@ def reduce_data(inputs: Inputs) -> Reduction:
     whitening, runs = whiten(channels, stretches, inputs.noise_cov, nave, options.ranks(channels)), Runs()
     if inputs.runs:
         places = np.array([channels.around_head(entry.evoked.info) for entry in entries])
-        runs = Runs(align_runs(inputs.runs, inputs.central, channels, whitening.whitener, whitening.scales), places)
+        runs = Runs(align_runs(inputs.runs, inputs.central, channels, whitening.projector, whitening.scales), places)
         whitening = whitening.with_covariance(runs.covariance(whitening.covariance, shares))
     conditions = _conditions(averages, runs) if len(averages) == len(entries) else ()
     operator, modalities = _spatial_modes(whitening, inputs.forwards, channels, options.n_modes[0])
     if ongoing:
-        (samples, n_samples), dilution = Ongoing.samples(ongoing, runs, operator), 1.0
+        (recorded, n_samples), dilution = Ongoing.samples(ongoing, runs, whitening.scales), 1.0
+        samples = root_of(operator @ recorded @ (operator @ recorded).T)
     else:
-        samples, dilution = response_samples(conditions, nave, operator, modalities.powers, options)
-        n_samples = samples.shape[1]
+        recorded, dilution = response_samples(conditions, nave, operator, modalities.powers, options)
+        samples, n_samples = operator @ recorded, recorded.shape[1]
     logger.info(f"peb: fitting {n_samples:.0f} independent samples of {len(samples)} spatial modes")
     sensors = Sensors(channels, inputs.info, options.band(inputs.info))
     return Reduction(
-        sensors, conditions, runs, shares, whitening, operator, modalities, samples, n_samples, nave, dilution
+        sensors, conditions, runs, shares, whitening, operator, modalities, recorded, samples, n_samples, nave, dilution
     )
 
 

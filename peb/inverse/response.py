@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy import fft
 
 from peb.forward.bandwidth import cosine_spectrum
 from peb.inverse.options import Options
@@ -19,25 +20,31 @@ _ROUNDING = 1e-13
 def response_samples(
     conditions: Sequence[Condition], nave: float, operator: np.ndarray, powers: np.ndarray, options: Options
 ) -> tuple[np.ndarray, float]:
-    """The temporal modes of all conditions, shape (spatial modes, temporal modes), and their dilution.
+    """The temporal modes of all conditions, shape (channels, temporal modes), and their dilution.
 
     `powers` are an average source's in the spatial modes of `operator`. See `Reduction` for the rest.
     """
     scaled = [np.sqrt(each.nave / nave) * each.data[:, each.window(options.tmin, options.tmax)] for each in conditions]
     reduced = [operator @ data for data in scaled]
-    spectra = [band_spectrum(data, each, options)[0] for data, each in zip(reduced, conditions, strict=True)]
-    recorded = np.abs(operator).max(axis=0) @ np.abs(np.hstack(scaled)).max(axis=1)
-    if max(np.abs(spectrum).max() for spectrum in spectra) <= _ROUNDING * recorded:
+    spectra, bands = zip(
+        *(band_spectrum(*each, options) for each in zip(reduced, conditions, strict=True)), strict=True
+    )
+    largest = np.abs(operator).max(axis=0) @ np.abs(np.hstack(scaled)).max(axis=1)
+    if max(np.abs(spectrum).max() for spectrum in spectra) <= _ROUNDING * largest:
         raise ValueError("The referenced data are all zeros in the window; check them, and tmin, tmax and the band.")
     data = np.hstack(reduced)
-    samples = mode_samples(spectra, data.shape[1], powers, count=options.n_modes[1])
-    return samples, _dilution(data, samples)
+    modes = shared_modes(spectra, data.shape[1], powers, count=options.n_modes[1])
+    recorded = [
+        fft.dct(values, norm="ortho")[:, np.round(2 * frequencies * values.shape[1] / each.sfreq).astype(int)]
+        for values, frequencies, each in zip(scaled, bands, conditions, strict=True)
+    ]
+    return np.hstack(recorded) @ modes, _dilution(data, np.hstack(spectra) @ modes)
 
 
-def mode_samples(spectra: Sequence[np.ndarray], n_times: int, powers: np.ndarray, **settings: Any) -> np.ndarray:
-    """The `spectra` in their `temporal_modes`, given an average source's `powers` in the spatial modes."""
+def shared_modes(spectra: Sequence[np.ndarray], n_times: int, powers: np.ndarray, **settings: Any) -> np.ndarray:
+    """The `temporal_modes` of the `spectra`, given an average source's `powers` in the spatial modes."""
     leading = 1 + int(np.sum(np.cumsum(powers) < _LEADING_POWER * powers.sum()))
-    return np.hstack(spectra) @ temporal_modes(spectra, n_times, leading, **settings)
+    return temporal_modes(spectra, n_times, leading, **settings)
 
 
 def band_spectrum(data: np.ndarray, condition: Condition, options: Options) -> tuple[np.ndarray, np.ndarray]:

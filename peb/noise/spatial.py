@@ -35,6 +35,12 @@ class Whitening:
     shared: np.ndarray | None
     excesses: dict[str, float]
 
+    @property
+    def projector(self) -> np.ndarray:
+        """Onto the subspace that the whitener sees, along what was removed from the data; shape (channels, channels)."""
+        rows = np.linalg.qr((self.whitener * self.scales).T)[0]
+        return self.scales[:, None] * rows @ rows.T / self.scales
+
     def block(self, name: str, operator: np.ndarray) -> np.ndarray:
         """The covariance of one modality alone, seen through `operator` of shape (modes, channels)."""
         used = self.modalities[name]

@@ -62,7 +62,7 @@ def estimate_with_gain(
     n_samples: float,
     floor: Component | None = None,
     start: np.ndarray | None = None,
-    tol: float,
+    tol: float = 1e-9,
     hyperprior: Hyperprior,
 ) -> tuple[Estimate, Gain]:
     """`estimate` the weights of `noise` and `sources`, and the `gain` on the sources and on the `floor`."""

@@ -31,7 +31,7 @@ def test_a_map_turns_its_run_s_lead_field_into_the_central_one(runs):
     forwards, info = runs[1], runs[0][0].info
     channels = Channels(tuple(info.ch_names), tuple(info.get_channel_types()))
     scales = np.where(channels.of("mag"), 4e-14, 25e-13)
-    maps = align_runs(forwards, 1, channels, np.diag(1 / scales), scales)
+    maps = align_runs(forwards, 1, channels, np.eye(306), scales)
     moved, central = (each["sol"]["data"] for each in forwards)
     errors = [np.linalg.norm((each - central) / scales[:, None]) for each in (maps[0] @ moved, moved)]
     assert errors[0] < 0.1 * errors[1]
