@@ -163,11 +163,14 @@ def _modalities(reduction: Reduction, learned: Learned, fitted: np.ndarray) -> p
         for test in (lambda term: term.factor is not None, lambda term: term.factor is None, lambda term: term.of_noise)
     )
     whitening, modalities, samples = reduction.whitening, reduction.modalities, reduction.operator @ reduction.recorded
-    recorded = whitening.projector @ reduction.recorded / whitening.scales[:, None]
+    recorded, currents = whitening.projector @ reduction.recorded, fitted @ samples
     # Interference that the model knows must not make a sound modality look silent.
-    if further := [term for term in learned.terms if term.further]:
-        recorded -= modalities.patterns @ total(further) @ np.linalg.solve(others, samples - fitted @ samples)
-    return modalities.table(learned.gain, recorded, fitted @ samples, noise, np.linalg.solve(others, signal).T)
+    for term in learned.terms:
+        if term.with_channels is not None:
+            recorded -= term.weight * term.with_channels @ np.linalg.solve(others, samples - currents)
+    return modalities.table(
+        learned.gain, recorded / whitening.scales[:, None], currents, noise, np.linalg.solve(others, signal).T
+    )
 
 
 def _ongoing(reduction: Reduction, learned: Learned, posterior: reml.Posterior) -> np.ndarray:

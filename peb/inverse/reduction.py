@@ -79,10 +79,6 @@ class Reduction:
         size = [self.n_samples, *self.operator.shape, np.sum(self.samples**2), np.mean(scales)]
         return np.r_[size, np.sum((probes @ patterns) ** 2, axis=1), np.sum((self.operator @ probes.T) ** 2, axis=0)]
 
-    def in_modes(self, noise: np.ndarray) -> np.ndarray:
-        """A covariance of the sensors' noise, of shape (channels, channels), as it reaches the samples."""
-        return self.operator @ self.runs.covariance(noise, self.shares) @ self.operator.T
-
 
 def reduce_data(inputs: Inputs) -> Reduction:
     """One reduction for all the models of `inputs`."""

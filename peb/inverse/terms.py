@@ -20,7 +20,8 @@ _STRUCTURED = 0.5
 class Term:
     """`weight` times a component `in_sensors`. Only a source component has a `factor`.
 
-    A term `of_noise` is there whether or not any source is active. One that the model names is `further`.
+    A term `of_noise` is there whether or not any source is active. One that the model names also has its
+    covariance `with_channels`, of shape (channels, modes).
     """
 
     name: str
@@ -29,7 +30,7 @@ class Term:
     weight: float = 1.0
     log_std: float = 0.0
     of_noise: bool = False
-    further: bool = False
+    with_channels: np.ndarray | None = None
     details: Mapping[str, float] = field(default_factory=dict)
 
     @property
@@ -65,7 +66,8 @@ def noise_terms(reduction: Reduction, model: Model) -> list[Term]:
                     f"The noise {name!r} is empty or has shape {np.shape(matrix)}; give a covariance of the "
                     f"{len(whitening.covariance)} channels within the band."
                 )
-            terms.append(Term(name, reml.Dense(reduction.in_modes(matrix)), of_noise=True, further=True))
+            half = whitening.projector @ reduction.runs.covariance(matrix, reduction.shares) @ operator.T
+            terms.append(Term(name, reml.Dense(operator @ half), of_noise=True, with_channels=half))
     return terms
 
 
