@@ -43,7 +43,9 @@ def make_parser() -> ArgumentParser:
 
     add_cohort_commands(commands)
 
-    demo = add_command(commands, "demo", "simulate MEG and EEG on the template head, and compare the priors")
+    demo = add_command(
+        commands, "demo", "simulate MEG and EEG on the template head, and compare the priors", "peb.cli.demo"
+    )
     demo.add_argument("--seed", type=int, default=0, help="of the simulated noise (default: 0)")
     demo.add_argument(
         "--report", metavar="FILE", help="the HTML report (default: peb-demo.html, or the next free name)"

@@ -1,6 +1,5 @@
 """What `peb features` and `peb group` do."""
 
-import json
 import sys
 from argparse import Namespace
 from contextlib import redirect_stdout
@@ -13,6 +12,7 @@ import pandas as pd
 from peb import features
 from peb.cli.cohort import Outcome, Person, Settings, find_people, read_people, run_features, run_group
 from peb.cli.options import fit_options
+from peb.cli.printing import print_json, print_table
 from peb.inverse.power import BANDS
 from peb.inverse.tables import format_number
 
@@ -102,18 +102,17 @@ def _ranges(given: list[list[str]], option: str) -> dict[str, tuple[float, float
 
 
 def _print(outcome: Outcome, summary: dict[str, Any], as_json: bool) -> None:
-    tables = {name: table for name, table in summary.items() if isinstance(table, pd.DataFrame)}
     if as_json:
-        records = {name: table.replace({np.nan: None}).to_dict("records") for name, table in tables.items()}
-        status = {"computed": outcome.computed, "failed": outcome.failed, "files": list(map(str, outcome.files))}
-        print(json.dumps(summary | records | status, indent=2))
+        print_json(
+            summary | {"computed": outcome.computed, "failed": outcome.failed, "files": list(map(str, outcome.files))}
+        )
         return
     for name, value in summary.items():
         title = name.replace("_", " ").capitalize()
-        if name not in tables:
+        if not isinstance(value, pd.DataFrame):
             print(f"{title}: {value if isinstance(value, int) else format_number(value)}")
         elif len(value):
-            print(f"\n{title}\n{value.to_string(index=False, float_format=format_number)}")
+            print_table(title, value)
     for name, reason in outcome.failed.items():
         print(f"\nFailed: {name}: {reason}")
     print("", *(f"Wrote {path}" for path in outcome.files), sep="\n")

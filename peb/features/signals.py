@@ -11,7 +11,7 @@ import numpy as np
 from peb.forward import spectra
 from peb.forward.spectra import Window
 from peb.inverse import Inversion
-from peb.inverse.labels import flipped_means, label_masks
+from peb.inverse.labels import label_filter
 from peb.inverse.recording import Recording
 from peb.priors.user import AnyLabel
 
@@ -37,8 +37,7 @@ class Signals:
         """The labels' names, and the rows that take the filter's modes to their mean currents."""
         if self.labels is None:
             return (), np.empty((0, len(self.fit.filter.operator)))
-        names, masks = label_masks(self.labels, self.fit.filter.space)
-        return names, flipped_means(masks, self.fit.filter.space) @ self.fit.filter.weights[:, 0]
+        return label_filter(self.labels, self.fit.filter)
 
     @cached_property
     def of_brain(self) -> np.ndarray:

@@ -49,7 +49,7 @@ class Modalities:
     ) -> pd.DataFrame:
         """`Inversion.modalities`.
 
-        `fitted` are the modes that the currents give for the channels `recorded`, and `noise` is the learned covariance.
+        `fitted` are the modes that the currents give for the channels `recorded`, and `noise` is the learned noise.
         `precision` is S N⁻¹ for the covariances S and N of signal and all else; its trace is the precision that the
         data add to the sources, in units of their prior's.
         """

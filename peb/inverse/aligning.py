@@ -42,10 +42,8 @@ class _Aligned(NamedTuple):
         )
         aligning = aligning / np.sqrt(power)
         responses = [each._replace(data=aligning @ each.data) for each in member.responses]
-        samples, noise, far = (
-            aligning @ member.samples,
-            *(aligning @ each @ aligning.T for each in (member.noise, member.far)),
-        )
+        samples = aligning @ member.samples
+        noise, far = (aligning @ each @ aligning.T for each in (member.noise, member.far))
         return cls(responses, samples @ samples.T, member.n_samples, noise, far / (np.trace(far) or 1))
 
 
@@ -75,10 +73,8 @@ class Aligner:
         whitener, samples, count = (_pool_responses if people[0].responses else _pool_scatters)(people, reference)
         gain = _in_modes(gain, whitener * np.sqrt(reference.shape[1]) / np.linalg.norm(whitener @ reference))
         gain /= seen.clip(1)[:, None, None]
-        terms, far = (
-            [Term("noise", reml.Diagonal(np.ones(len(samples))))],
-            np.sum([each.far for each in people], axis=0),
-        )
+        far = np.sum([each.far for each in people], axis=0)
+        terms = [Term("noise", reml.Diagonal(np.ones(len(samples))))]
         terms += [Term("far field", reml.Dense(whitener @ far @ whitener.T))] if far.any() else []
         return Problem(self.common, self.space, gain, spread, samples, count), terms
 

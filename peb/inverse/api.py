@@ -6,11 +6,12 @@ from typing import Any
 import mne
 
 from peb.inverse.comparison import Comparison
-from peb.inverse.fitting import fit_posed, pose
+from peb.inverse.fitting import fit_posed
 from peb.inverse.held_out import held_out_errors, sensor_regions
 from peb.inverse.inputs import Data, Forwards, gather
 from peb.inverse.model import COMPARED, Model, Noise, Priors, named_models
 from peb.inverse.options import Options
+from peb.inverse.posing import pose
 from peb.inverse.result import Inversion
 from peb.inverse.threads import few_threads
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from peb.forward import spectra
 from peb.inverse.filter import Filter
-from peb.inverse.labels import flipped_means, label_masks
+from peb.inverse.labels import label_filter
 from peb.inverse.recording import Baseline, Recording, remove_baseline
 from peb.priors.user import AnyLabel
 
@@ -54,8 +54,7 @@ def label_courses(
     spatial: Filter, recording: Recording, run: int, baseline: Baseline, labels: AnyLabel | Sequence[AnyLabel]
 ) -> np.ndarray:
     """Shape (labels, times), or (epochs, labels, times)."""
-    means = flipped_means(label_masks(labels, spatial.space)[1], spatial.space)
-    courses = _through(means @ spatial.weights[:, 0] @ spatial.operator_of(run), spatial, recording, baseline, float)
+    courses = _through(label_filter(labels, spatial)[1] @ spatial.operator_of(run), spatial, recording, baseline, float)
     return courses if isinstance(recording, mne.BaseEpochs) else courses[0]
 
 

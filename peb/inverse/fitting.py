@@ -1,54 +1,31 @@
 """Fit models to the reduced data."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import cache, partial
 from importlib.metadata import version
-from typing import NamedTuple
 
-import mne
 import numpy as np
 import pandas as pd
 from mne.utils import logger
 from scipy import sparse
 
 from peb import reml
-from peb.forward.accuracy import far_fields
-from peb.forward.gain import is_fixed, lead_field
-from peb.forward.sources import read_sources
+from peb.forward.gain import lead_field
 from peb.forward.variations import SKULL, Variations
 from peb.fusion.modalities import silent_modality
 from peb.inverse.filter import Filter
 from peb.inverse.findings import Findings, summarise
 from peb.inverse.head_search import Head, search_head
-from peb.inverse.inputs import Inputs
 from peb.inverse.learning import Learned, learn
 from peb.inverse.model import Model
-from peb.inverse.options import ORIENTATIONS, Options
-from peb.inverse.reduction import Reduction, reduce_data
+from peb.inverse.options import Options
+from peb.inverse.posing import Posed, orientation_of, pose, sensor_terms
+from peb.inverse.reduction import Reduction
 from peb.inverse.result import Inversion
-from peb.inverse.terms import Term, noise_terms, total, weight_table
-from peb.priors import MSP, Prior, Problem
+from peb.inverse.terms import total, weight_table
+from peb.priors import Problem
 from peb.reml.gain import Gain
-
-
-class Posed(NamedTuple):
-    """One person's `reduction`, and the problem that each of the forward models poses, by its `id`."""
-
-    inputs: Inputs
-    reduction: Reduction
-    problems: dict[int, Problem]
-
-    def under(self, priors: Mapping[str, Prior]) -> "Posed":
-        """The same with these priors for the models."""
-        models = {name: replace(model, priors=priors[name]) for name, model in self.inputs.models.items()}
-        return self._replace(inputs=replace(self.inputs, models=models))
-
-
-def pose(inputs: Inputs) -> Posed:
-    """Reduce the data, once for all the models."""
-    reduction = reduce_data(inputs)
-    return Posed(inputs, reduction, {id(each): _problem(reduction, each, inputs.options) for each in inputs.forwards})
 
 
 def fit_posed(posed: Posed) -> tuple[Reduction, dict[str, Inversion]]:
@@ -68,32 +45,6 @@ def fit_posed(posed: Posed) -> tuple[Reduction, dict[str, Inversion]]:
         name: replace(fit, modalities=pd.concat([fit.modalities, silent], ignore_index=True))
         for name, fit in fits.items()
     }
-
-
-def _problem(reduction: Reduction, forward: mne.Forward, options: Options) -> Problem:
-    """The reduced lead field of `forward` in the chosen orientation."""
-    sources = read_sources(forward)
-    orientation = _orientation(forward, options)
-    if is_fixed(forward) and orientation != "fixed":
-        raise ValueError(
-            f"orientation={orientation!r} needs a free forward model; call mne.convert_forward_solution on it first."
-        )
-    if orientation == "fixed" and not (is_fixed(forward) or sources.on_surface.any()):
-        raise ValueError("Sources in a volume have no normal to be fixed to; pass orientation='free'.")
-    lean = np.sqrt(ORIENTATIONS[orientation])
-    leans = np.where(sources.on_surface | is_fixed(forward), lean, 1.0)
-    spread = np.c_[np.ones(len(sources)), leans, leans][:, : 3 if leans.any() else 1]
-    gain = lead_field(forward, reduction.channels, reduction.unit * reduction.operator, sources, spread.shape[1])
-    return Problem(forward, sources, gain, spread, reduction.samples, reduction.n_samples)
-
-
-def sensor_terms(reduction: Reduction, problem: Problem, model: Model) -> list[Term]:
-    """The model's noise, and with a sparse prior the far field."""
-    # Patches would bend to fit a far field, and put a strong current at the bottom of the brain.
-    far = far_fields(problem.forward, reduction.channels) * any(isinstance(each, MSP) for each in model.source_priors())
-    return noise_terms(reduction, model) + (
-        [Term("far field", reml.LowRank(reduction.operator @ far))] if far.any() else []
-    )
 
 
 def _fit_model(reduction: Reduction, problem: Problem, model: Model, options: Options) -> Inversion:
@@ -124,7 +75,7 @@ def _fit_model(reduction: Reduction, problem: Problem, model: Model, options: Op
         converged=learned.evidence.converged,
         variance_explained=float(1 - np.sum((samples - posterior.fitted @ samples) ** 2) / np.sum(samples**2)),
         fingerprint=reduction.fingerprint,
-        settings=model.describe() | asdict(options) | {"orientation": _orientation(problem.forward, options)},
+        settings=model.describe() | asdict(options) | {"orientation": orientation_of(problem.forward, options)},
         versions=dict(_versions()),
     )
 
@@ -182,10 +133,6 @@ def _as_reported(reduction: Reduction, problem: Problem, variances: np.ndarray) 
     """In (A m)² for each source: along the normal on a surface, and in all directions in a volume."""
     variances = reduction.unit**2 * variances.reshape(problem.spread.shape).astype(float)
     return np.where(problem.sources.on_surface, variances[:, 0], variances.sum(axis=1))
-
-
-def _orientation(forward: mne.Forward, options: Options) -> str:
-    return options.orientation or ("fixed" if is_fixed(forward) else "loose")
 
 
 def _filter(reduction: Reduction, learned: Learned, posterior: reml.Posterior) -> Filter:

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import mne
 
 from peb.forward.correspondence import SubjectsDir
-from peb.inverse.fitting import fit_posed, pose
+from peb.inverse.fitting import fit_posed
 from peb.inverse.group import Group
 from peb.inverse.group_comparison import GroupComparison
 from peb.inverse.group_priors import GroupPriors
@@ -17,6 +17,7 @@ from peb.inverse.members import member_of
 from peb.inverse.model import COMPARED, Model, Noise, Priors, named_models
 from peb.inverse.options import Options
 from peb.inverse.pooling import pool
+from peb.inverse.posing import pose
 from peb.inverse.result import Inversion
 from peb.inverse.threads import few_threads
 

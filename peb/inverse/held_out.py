@@ -8,9 +8,10 @@ import pandas as pd
 
 from peb.forward.gain import lead_field
 from peb.forward.variations import Variations
-from peb.inverse.fitting import fit_posed, pose
+from peb.inverse.fitting import fit_posed
 from peb.inverse.inputs import Inputs
 from peb.inverse.options import Options
+from peb.inverse.posing import pose
 from peb.inverse.reduction import Reduction
 from peb.inverse.response import band_spectrum
 from peb.inverse.result import Inversion

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from peb.forward.sources import Sources
+from peb.inverse.filter import Filter
 from peb.priors.user import AnyLabel, label_members
 
 
@@ -19,11 +20,16 @@ def label_masks(labels: AnyLabel | Sequence[AnyLabel], sources: Sources) -> tupl
     )
 
 
-def flipped_means(masks: sparse.csr_array, sources: Sources) -> sparse.csr_array:
-    """Rows that average each label's currents, with the signs that keep opposite banks of a fold from cancelling.
+def label_filter(labels: AnyLabel | Sequence[AnyLabel], spatial: Filter) -> tuple[tuple[str, ...], np.ndarray]:
+    """The labels' names, and the rows that take a filter's modes to their mean currents.
 
-    The signs come from the normals alone, so they are the same for every trial.
+    Signs keep opposite banks of a fold from cancelling. They come from the normals alone, so all trials have the same.
     """
+    names, masks = label_masks(labels, spatial.space)
+    return names, _flipped_means(masks, spatial.space) @ spatial.weights[:, 0]
+
+
+def _flipped_means(masks: sparse.csr_array, sources: Sources) -> sparse.csr_array:
     means = masks.copy()
     for start, stop in zip(masks.indptr, masks.indptr[1:], strict=False):
         rows = masks.indices[start:stop]

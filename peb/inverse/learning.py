@@ -64,10 +64,8 @@ def learn(problem: Problem, noise: Sequence[Term], priors: Sequence[Prior], gain
     msp = priors[-1]
     maps = [prior for prior in priors if isinstance(prior, FMRI) and isinstance(msp, MSP)]
     offered = [component for prior in priors if prior not in maps for component in prior.components(problem)]
-    parts, nothing = (
-        [part for part in offered if part.factor.shape[1] or not part.details],
-        reml.Diagonal(np.zeros(len(problem.samples))),
-    )
+    parts = [part for part in offered if part.factor.shape[1] or not part.details]
+    nothing = reml.Diagonal(np.zeros(len(problem.samples)))
     if not 0 < len(parts) <= MAX_COMPONENTS:
         raise ValueError(f"The priors have {len(parts)} components; give from 1 to the limit of {MAX_COMPONENTS}.")
     empty = [Term(part.name, nothing, part.factor, 0.0, details=part.details) for part in offered if part not in parts]

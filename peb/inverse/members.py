@@ -10,10 +10,10 @@ from peb import reml
 from peb.forward.correspondence import outline
 from peb.forward.sources import Sources
 from peb.fusion.responses import Response
-from peb.inverse.fitting import Posed, pose, sensor_terms
 from peb.inverse.inputs import Data, Forwards, gather
 from peb.inverse.model import Model, Noise, Priors
 from peb.inverse.options import Options
+from peb.inverse.posing import Posed, pose, sensor_terms
 from peb.inverse.recording import Condition
 from peb.inverse.reduction import Reduction
 from peb.inverse.response import band_spectrum

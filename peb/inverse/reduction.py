@@ -90,13 +90,11 @@ def reduce_data(inputs: Inputs) -> Reduction:
         stretches = [each.stretch for each in ongoing]
     else:
         totals = {name: sum(each.nave for each in averages if each.name == name) for name, *_ in entries}
-        nave, shares = (
-            float(np.mean([*totals.values()])),
-            np.array([each.nave / totals[each.name] for each in averages]),
-        )
+        nave = float(np.mean([*totals.values()]))
+        shares = np.array([each.nave / totals[each.name] for each in averages])
         stretches = [
-            Stretch(np.sqrt(each.nave / nave) * each.data, e.evoked.info)
-            for each, e in zip(averages, entries, strict=True)
+            Stretch(np.sqrt(each.nave / nave) * each.data, entry.evoked.info)
+            for each, entry in zip(averages, entries, strict=True)
         ]
     shares = shares / shares.sum()
     whitening, runs = whiten(channels, stretches, inputs.noise_cov, nave, options.ranks(channels)), Runs()

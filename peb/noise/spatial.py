@@ -37,7 +37,7 @@ class Whitening:
 
     @property
     def projector(self) -> np.ndarray:
-        """Onto the subspace that the whitener sees, along what was removed from the data; shape (channels, channels)."""
+        """Onto the subspace that the whitener sees, along what was removed; shape (channels, channels)."""
         rows = np.linalg.qr((self.whitener * self.scales).T)[0]
         return self.scales[:, None] * rows @ rows.T / self.scales
 
