@@ -50,9 +50,19 @@ def log_likelihood(cov: mne.Covariance, fresh: mne.EpochsArray) -> float:
     removed = np.array([[vector.get(name, 0.0) for name in names] for vector in vectors]) / scales
     removed = removed[removed.any(axis=1)]
     rows = linalg.null_space(removed / np.linalg.norm(removed, axis=1, keepdims=True)).T / scales
-    root = np.linalg.cholesky(rows @ mne.pick_channels_cov(cov, names, exclude=[], ordered=True).data @ rows.T)
+    try:
+        root = np.linalg.cholesky(rows @ mne.pick_channels_cov(cov, names, exclude=[], ordered=True).data @ rows.T)
+    except np.linalg.LinAlgError:
+        return -np.inf
     white = linalg.solve_triangular(root, rows @ samples, lower=True)
     return -0.5 * np.mean(np.sum(white**2, axis=0)) - np.log(np.sqrt(2 * np.pi) * np.diag(root)).sum()
+
+
+def best_reading(cov: mne.Covariance, fresh: mne.EpochsArray) -> float:
+    """MNE's whitener ignores the terms between MEG and EEG, which can make its matrix indefinite: try both ways."""
+    apart, eeg = cov.copy(), np.equal(fresh.get_channel_types(cov.ch_names), "eeg")
+    apart["data"] = cov.data * np.equal.outer(eeg, eeg)
+    return max(log_likelihood(each, fresh) for each in (cov, apart))
 
 
 def timed(estimate: Callable[[], mne.Covariance]) -> tuple[mne.Covariance, float]:
@@ -71,7 +81,7 @@ def against_mne() -> None:
             print(
                 f"{len(trials.ch_names)} channels, {count:3} epochs: "
                 f"peb {log_likelihood(ours, fresh):7.1f} ({ours['method']}, {fast:.2f} s), "
-                f"MNE {log_likelihood(theirs, fresh):7.1f} ({theirs['method']}, {slow:.2f} s), {slow / fast:.1f} times"
+                f"MNE {best_reading(theirs, fresh):7.1f} ({theirs['method']}, {slow:.2f} s), {slow / fast:.1f} times"
             )
 
 
