@@ -11,7 +11,7 @@ from peb.reml.gain import Gain
 _STRONGEST_EEG = 6.0
 # A modality holds no response if the share of it that the currents explain is below this fraction of another's, and
 # that is at least the second value. Its silence would count as evidence against every source that it should have seen.
-_SILENT, _EXPLAINED = 0.1, 0.25
+_SILENT, _EXPLAINED = 0.1, 0.07
 # Modes with less than this share of the strongest one's power hold no field to be split.
 _EMPTY = 1e-9
 
