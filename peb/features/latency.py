@@ -9,7 +9,7 @@ from peb.features.signals import Signals, event_names
 from peb.features.spectrum import summit
 from peb.forward import spectra
 from peb.forward.spectra import Window
-from peb.inverse.recording import Condition, default_window, remove_baseline
+from peb.inverse.recording import Condition, remove_baseline
 
 
 def of_conditions(signals: Signals, window: Window) -> dict[str, float]:
@@ -36,6 +36,6 @@ def _trials(signals: Signals) -> Iterator[Condition]:
 
 
 def _latency(response: Condition, window: Window) -> float:
-    inside = response.window(*default_window(response.times, *window))
+    inside = response.window(*window)
     power = np.sum(response.data[:, inside] ** 2, axis=0)
     return summit(power, response.times[inside], int(power.argmax()))

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import mne
 import numpy as np
 
 from peb.forward import spectra
@@ -68,6 +67,6 @@ def read_ongoing(entry: Entry, channels: Channels, options: Options) -> Ongoing:
         )
     live = powers[powers.any(axis=1)]
     n_samples = float(np.median(live.sum(axis=1) ** 2 / np.sum(live**2 / counts.clip(1), axis=1)))
-    if options.activity == "induced" and isinstance(recording, mne.BaseEpochs):
+    if options.activity == "induced":
         n_samples *= 1 - 1 / entry.evoked.nave
     return Ongoing(scatter, n_times, n_samples, Stretch(kept * np.sqrt(counts.sum() / n_times), info, kept.shape[1]))

@@ -5,12 +5,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack
 
 from peb.reml.ascent import Objective, ascend
 from peb.reml.components import Component
 from peb.reml.estimate import Estimate, Hyperprior, estimate
-from peb.reml.likelihood import Evaluation
+from peb.reml.likelihood import Evaluation, inverted
 
 # The prior variances of the log of the sources' overall power, which is left free, and of the log gain.
 _VARIANCES = np.array([100.0, 1.0])
@@ -107,12 +106,8 @@ class _Likelihood:
     def __call__(self, weights: np.ndarray) -> Evaluation:
         power, excess = weights[0], weights[1] - 1
         slopes = np.tensordot([[1, excess, excess**2], [0, power, 2 * power * excess]], self.terms, 1)
-        root, failed = lapack.dpotrf(self.noise + power * slopes[0], lower=True)
-        if failed:
-            raise np.linalg.LinAlgError("The covariance is singular at this gain.")
-        inverse_root = lapack.dtrtri(root, lower=True)[0]
-        precision = inverse_root.T @ inverse_root
+        precision, log_det = inverted(self.noise + power * slopes[0])
         solved, halves = precision @ self.scatter, precision @ slopes
-        value = -0.5 * (np.trace(solved) + self.n_samples * np.log(2 * np.pi * np.diag(root) ** 2).sum())
+        value = -0.5 * (np.trace(solved) + self.n_samples * log_det)
         gradient = 0.5 * (np.tensordot(halves, solved.T, 2) - self.n_samples * np.trace(halves, axis1=1, axis2=2))
         return Evaluation(value, gradient, 0.5 * self.n_samples * np.tensordot(halves, halves, ((1, 2), (2, 1))))

@@ -64,6 +64,15 @@ def make_likelihood(
     return _Diagonal(powers, n_samples, learned, fixed.sum(axis=0), log_det)
 
 
+def inverted(covariance: np.ndarray) -> tuple[np.ndarray, float]:
+    """C⁻¹ and log det(2πC)."""
+    root, failed = lapack.dpotrf(covariance, lower=True)
+    if failed:
+        raise np.linalg.LinAlgError(_SINGULAR)
+    inverse_root = lapack.dtrtri(root, lower=True)[0]
+    return inverse_root.T @ inverse_root, np.log(2 * np.pi * np.diag(root) ** 2).sum()
+
+
 class _Diagonal:
     """Linear in the size, for terms that are diagonal in one basis; `log_det` is that basis's share of log det C."""
 
@@ -105,12 +114,7 @@ class _General:
         covariance = self.floor + np.tensordot(weights[self.dense], self.matrices, 1)
         covariance += (self.columns * np.repeat(weights[self.low_rank], self.ranks)) @ self.columns.T
         covariance[np.diag_indices_from(covariance)] += weights[self.diagonal] @ self.variances
-        root, failed = lapack.dpotrf(covariance, lower=True)
-        if failed:
-            raise np.linalg.LinAlgError(_SINGULAR)
-        inverse_root = lapack.dtrtri(root, lower=True)[0]
-        precision = inverse_root.T @ inverse_root
-        log_det = np.log(2 * np.pi * np.diag(root) ** 2).sum()
+        precision, log_det = inverted(covariance)
         value = -0.5 * (np.vdot(precision, self.scatter) + self.n_samples * log_det)
         gradient = 0.5 * self._traces(precision @ self.scatter @ precision - self.n_samples * precision)
         return Evaluation(value, gradient, 0.5 * self.n_samples * self._products(precision, weights))
