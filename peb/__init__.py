@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from peb import features, forward, fusion, mesh, noise, priors, reml, report, simulate
+    from peb import features, forward, fusion, mesh, noise, predict, priors, reml, report, simulate
     from peb.inverse import (
         Comparison,
         Group,
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
         read_inversion,
     )
 
-_MODULES = ("features", "forward", "fusion", "mesh", "noise", "priors", "reml", "report", "simulate")
+_MODULES = ("features", "forward", "fusion", "mesh", "noise", "predict", "priors", "reml", "report", "simulate")
 __all__ = [
     "Comparison",
     "Group",
@@ -43,6 +43,7 @@ __all__ = [
     "invert_group",
     "mesh",
     "noise",
+    "predict",
     "priors",
     "read_group",
     "read_group_priors",
