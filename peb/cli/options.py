@@ -1,12 +1,24 @@
 """Arguments that several commands share."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from textwrap import dedent, indent
 from typing import Any
 
 
-def add_command(commands: Any, name: str, summary: str, module: str = "peb.cli.commands") -> ArgumentParser:
-    """A subcommand with the options that all have. The function `run` of `module` carries it out."""
-    parser = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
+def add_command(
+    commands: Any, name: str, summary: str, module: str = "peb.cli.commands", *, examples: str = ""
+) -> ArgumentParser:
+    """A subcommand with the options that all have, and `examples` of it, one to a line.
+
+    The function `run` of `module` carries it out.
+    """
+    parser = commands.add_parser(
+        name,
+        help=summary,
+        description=summary[0].upper() + summary[1:] + ".",
+        epilog="examples:\n" + indent(dedent(examples).strip(), "  "),
+        formatter_class=RawDescriptionHelpFormatter,
+    )
     parser.set_defaults(module=module)
     parser.add_argument("--overwrite", action="store_true", help="replace output files that exist")
     parser.add_argument("-v", "--verbose", action="store_true", help="show the log, and the traceback of an error")
