@@ -1,44 +1,40 @@
-"""One self-contained HTML page for a fit, a comparison or a group."""
+"""A template of this folder as one self-contained HTML file."""
 
 from base64 import b64encode
+from importlib.metadata import version
 from io import BytesIO
 
 import jinja2
 import pandas as pd
+from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from peb.inverse import Comparison, Group, Inversion
 from peb.inverse.files import FilePath, atomic
-from peb.inverse.tables import format_number
-from peb.report.figures import plot_comparison, plot_group, plot_inversion
+from peb.inverse.tables import html_table
+
+# Sharp at the width of the page, and still legible on paper.
+_DOTS_PER_INCH = 120
 
 
-def write_report(
-    result: Inversion | Comparison | Group, path: FilePath, *, overwrite: bool = False, note: str | None = None
-) -> None:
-    """Write `result` as an HTML file that needs no other. `note` is plain text for the top of the page."""
+def write_page(template: str, path: FilePath, *, overwrite: bool, **context: object) -> None:
+    """Render `template`, which extends ``layout.html``, to `path`. All text in `context` is escaped.
+
+    The filter ``table`` turns a DataFrame, without its index, into HTML, and ``image`` a Figure into a data URI.
+    """
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("peb.report", "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters.update(table=_table, image=_image)
     with atomic(path, overwrite) as draft:
-        environment = jinja2.Environment(loader=jinja2.PackageLoader("peb.report", "."), autoescape=True)
-        environment.filters["table"] = _table
-        summary: dict[str, object]
-        if isinstance(result, Comparison):
-            ranking = result.to_data_frame()
-            fits = {name: result.fits[name] for name in ranking.index}
-            summary = {"ranking": ranking.reset_index(), "evidence": _image(plot_comparison(result, Figure()))}
-        elif isinstance(result, Group):
-            fits, summary = {}, {"group": result, "map": _image(plot_group(result, Figure()))}
-        else:
-            fits, summary = {"": result}, {}
-        images = {name: _image(plot_inversion(fit, Figure())) for name, fit in fits.items()}
-        page = environment.get_template("page.html").render(fits=fits, images=images, note=note, **summary)
+        page = environment.get_template(template).render(peb_version=version("peb-meeg"), **context)
         draft.write_text(page, encoding="utf-8")
 
 
 def _image(figure: Figure) -> str:
     buffer = BytesIO()
-    figure.savefig(buffer, format="png", dpi=110)
+    figure.savefig(buffer, format="png", dpi=_DOTS_PER_INCH)
     return f"data:image/png;base64,{b64encode(buffer.getvalue()).decode()}"
 
 
-def _table(table: pd.DataFrame) -> str:
-    return table.to_html(index=False, border=0, escape=True, float_format=format_number, na_rep="")
+def _table(table: pd.DataFrame) -> Markup:
+    return Markup(f'<div class="scroll">{html_table(table)}</div>')
