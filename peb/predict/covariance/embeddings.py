@@ -1,0 +1,78 @@
+"""The four ways to turn one band's covariances, of shape (people, channels, channels), into vectors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+from scipy.special import softmax
+
+from peb.predict.covariance.matrices import pieces, powers, triangles
+from peb.predict.covariance.reference import Reference, compose
+
+# A channel with less than this share of its usual power, beside the person's other channels, is flat.
+_FLAT = 1e-6
+
+
+@dataclass(frozen=True)
+class Upper:
+    """The covariances themselves, of channels multiplied by `gains`."""
+
+    gains: np.ndarray
+
+    def __call__(self, matrices: np.ndarray) -> np.ndarray:
+        return triangles(matrices * np.outer(self.gains, self.gains))
+
+
+@dataclass(frozen=True)
+class Diagonal:
+    """The log power of channels multiplied by `gains`. A flat channel gets the mean of the person's others."""
+
+    gains: np.ndarray
+
+    def __call__(self, matrices: np.ndarray) -> np.ndarray:
+        power = powers(matrices) * self.gains**2
+        logs = np.ma.log(np.ma.masked_less_equal(power, _FLAT * np.median(power, axis=1, keepdims=True)))
+        return np.where(np.ma.getmaskarray(logs), logs.mean(axis=1, keepdims=True).filled(0), logs.data)
+
+
+@dataclass(frozen=True)
+class Tangent:
+    """The place in the tangent space at `reference`."""
+
+    reference: Reference
+
+    def __call__(self, matrices: np.ndarray) -> np.ndarray:
+        return triangles(self.reference.logarithms(matrices))
+
+
+@dataclass(frozen=True)
+class Filtered:
+    """The log power of `filters`, of shape (filters, rank), on the channels that `reference` has whitened."""
+
+    reference: Reference
+    filters: np.ndarray
+
+    def __call__(self, matrices: np.ndarray) -> np.ndarray:
+        logs, axes = self.reference.spectra(matrices)
+        return np.log(np.matvec((self.filters @ axes) ** 2, np.exp(logs)))
+
+
+Embedding = Upper | Diagonal | Tangent | Filtered
+
+
+def comodulating(matrices: np.ndarray, reference: Reference, targets: np.ndarray, count: int | None) -> Filtered:
+    """For each centred column z of `targets`, the `count` filters w with the most extreme w' E[zC] w / w' E[C] w.
+
+    This is SPoC, and for the indicator of a class it is CSP of that class against the rest. Each whitened C is first
+    brought to unit trace, so that no loud recording decides.
+    """
+    weights = np.column_stack([np.ones(len(targets)), targets])
+    sums = np.zeros((weights.shape[1], *[len(reference.whitener)] * 2))
+    for rows, piece in pieces(matrices):
+        logs, axes = reference.spectra(piece)
+        sums += np.tensordot(weights[rows].T, compose(softmax(logs, axis=1), axes), 1)
+    filters = []
+    for weighted in sums[1:]:
+        values, vectors = linalg.eigh(weighted, sums[0] / len(matrices))
+        filters.append(vectors.T[np.argsort(-np.abs(values))[:count]])
+    return Filtered(reference, np.vstack(filters))
