@@ -1,6 +1,8 @@
 """The sources of a forward model as arrays: where they are, which way they point, and which are neighbours."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from zlib import crc32
 
 import mne
@@ -23,6 +25,18 @@ _ESTIMATES = {
 
 
 @dataclass(frozen=True, eq=False)
+class Surface:
+    """One hemisphere's mesh at the spacing of the sources, whole even where `mindist` dropped some.
+
+    `points` are in the MRI frame, in m. `rows` has each one's source, or -1. All are empty where there is no such mesh.
+    """
+
+    points: np.ndarray
+    triangles: np.ndarray
+    rows: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
 class Sources:
     """What a result needs to know of its source space.
 
@@ -40,8 +54,8 @@ class Sources:
         In the MRI frame, in m.
     frames : ndarray, shape (sources, 3, 3)
         Three orthonormal directions in the head frame, as rows. On a surface the first is the normal.
-    triangles : ndarray, shape (faces, 3)
-        The mesh among the sources, where the source space has one.
+    surfaces : tuple of Surface
+        The left and right cortex, if there are any.
     grid_shape, grid_affine : ndarray, shapes (3,) and (4, 4)
         The voxels that a volume's vertex numbers count, first axis fastest, and their places in mm in the MRI's scanner
         frame. The shape is zero where there is no one grid.
@@ -55,7 +69,7 @@ class Sources:
     n_parts: int
     positions: np.ndarray
     frames: np.ndarray
-    triangles: np.ndarray
+    surfaces: tuple[Surface, ...]
     grid_shape: np.ndarray
     grid_affine: np.ndarray
 
@@ -71,6 +85,12 @@ class Sources:
     def vertices_by_part(self) -> list[np.ndarray]:
         """The vertex numbers as an MNE estimate lists them."""
         return [self.vertices[self.parts == part] for part in range(self.n_parts)]
+
+    @property
+    def triangles(self) -> np.ndarray:
+        """The mesh among the sources, shape (faces, 3)."""
+        triangles = np.vstack([np.empty((0, 3), int), *(each.rows[each.triangles] for each in self.surfaces)])
+        return triangles[(triangles >= 0).all(axis=1)]
 
     @property
     def keys(self) -> np.ndarray:
@@ -115,7 +135,7 @@ def read_sources(forward: mne.Forward) -> Sources:
     else:
         normals = np.vstack([_normals(part) for part in src])
     to_mri = mne.transforms.invert_transform(forward["mri_head_t"])
-    in_head = forward["coord_frame"] == to_mri["from"]
+    place = partial(mne.transforms.apply_trans, to_mri if forward["coord_frame"] == to_mri["from"] else np.eye(4))
     offsets = np.cumsum([0] + [len(part["vertno"]) for part in src])
     grid_shape, grid_affine = _grid(src)
     return Sources(
@@ -125,9 +145,9 @@ def read_sources(forward: mne.Forward) -> Sources:
         vertices=np.concatenate([part["vertno"] for part in src]).astype(int),
         parts=np.repeat(np.arange(len(src)), np.diff(offsets)),
         n_parts=len(src),
-        positions=mne.transforms.apply_trans(to_mri if in_head else np.eye(4), forward["source_rr"]),
+        positions=place(forward["source_rr"]),
         frames=frames_around(normals),
-        triangles=np.vstack([_triangles(part) + offset for part, offset in zip(src, offsets, strict=False)]),
+        surfaces=tuple(_surface(part, offsets[at], place) for at, part in enumerate(src) if part["type"] == "surf"),
         grid_shape=grid_shape,
         grid_affine=grid_affine,
     )
@@ -182,9 +202,8 @@ def _grid(src: mne.SourceSpaces) -> tuple[np.ndarray, np.ndarray]:
         return np.zeros(3, int), np.eye(4)
     # A grid that was made without an MRI knows no scanner.
     to_scanner = volumes[0]["mri_ras_t"]["trans"] if "mri_ras_t" in volumes[0] else np.eye(4)
-    return np.array(volumes[0]["shape"], int), np.diag([1e3, 1e3, 1e3, 1]) @ to_scanner @ volumes[0]["src_mri_t"][
-        "trans"
-    ]
+    affine = np.diag([1e3, 1e3, 1e3, 1]) @ to_scanner @ volumes[0]["src_mri_t"]["trans"]
+    return np.array(volumes[0]["shape"], int), affine
 
 
 def _normals(part: dict) -> np.ndarray:
@@ -199,6 +218,8 @@ def _mesh(part: dict) -> np.ndarray:
     return np.empty((0, 3), int) if triangles is None or not triangles.size else triangles
 
 
-def _triangles(part: dict) -> np.ndarray:
-    triangles = _mesh(part)
-    return np.searchsorted(part["vertno"], triangles[np.isin(triangles, part["vertno"]).all(axis=1)])
+def _surface(part: dict, offset: int, place: Callable[[np.ndarray], np.ndarray]) -> Surface:
+    triangles, rows = _mesh(part), np.full(part["np"], -1)
+    rows[part["vertno"]] = offset + np.arange(len(part["vertno"]))
+    used = np.bincount(triangles.ravel(), minlength=part["np"]) > 0
+    return Surface(place(part["rr"][used]), (np.cumsum(used, dtype=np.int32) - 1)[triangles], rows[used])

@@ -23,6 +23,7 @@ from peb.inverse.options import Options
 from peb.inverse.posing import Posed, orientation_of, pose, sensor_terms
 from peb.inverse.reduction import Reduction
 from peb.inverse.result import Inversion
+from peb.inverse.sensor_fit import SensorFit
 from peb.inverse.terms import total, weight_table
 from peb.priors import Problem
 from peb.reml.gain import Gain
@@ -61,13 +62,15 @@ def _fit_model(reduction: Reduction, problem: Problem, model: Model, options: Op
     # The filter meets single time points. With the weights of the temporal modes it would pass far too much noise.
     learned = learned.diluted(reduction.dilution)
     posterior = _posterior(learned)
+    sensors = _sensor_fit(reduction, posterior.fitted, options)
     return Inversion(
         filter=_filter(reduction, learned, posterior),
+        sensors=sensors,
         conditions=reduction.conditions,
         ongoing=np.empty(0) if options.activity == "evoked" else _ongoing(reduction, learned, posterior),
         findings=_findings(learned, posterior),
         hyperparameters=hyperparameters,
-        modalities=_modalities(reduction, learned, posterior.fitted),
+        modalities=_modalities(reduction, learned, posterior.fitted, sensors.projector),
         head=head.table(),
         free_energy=learned.evidence.free_energy - head.cost,
         accuracy=learned.evidence.accuracy,
@@ -108,13 +111,13 @@ def _posterior(learned: Learned) -> reml.Posterior:
     return reml.posterior(gain, factor, noise, list(map(reml.Alternatives, patches, chances)))
 
 
-def _modalities(reduction: Reduction, learned: Learned, fitted: np.ndarray) -> pd.DataFrame:
+def _modalities(reduction: Reduction, learned: Learned, fitted: np.ndarray, projector: np.ndarray) -> pd.DataFrame:
     signal, others, noise = (
         total(list(filter(test, learned.terms)))
         for test in (lambda term: term.factor is not None, lambda term: term.factor is None, lambda term: term.of_noise)
     )
     whitening, modalities, samples = reduction.whitening, reduction.modalities, reduction.operator @ reduction.recorded
-    recorded, currents = whitening.projector @ reduction.recorded, fitted @ samples
+    recorded, currents = projector @ reduction.recorded, fitted @ samples
     # Interference that the model knows must not make a sound modality look silent.
     for term in learned.terms:
         if term.with_channels is not None:
@@ -152,6 +155,17 @@ def _filter(reduction: Reduction, learned: Learned, posterior: reml.Posterior) -
         courses=np.linalg.qr(reduction.samples)[0].T / (reduction.unit * np.sqrt(power)),
         nave=reduction.nave,
     )
+
+
+def _sensor_fit(reduction: Reduction, fitted: np.ndarray, options: Options) -> SensorFit:
+    whitening, sensors = reduction.whitening, reduction.sensors
+    projector, ongoing = whitening.projector, np.empty(0)
+    fields = projector @ (whitening.scales[:, None] * reduction.modalities.patterns @ fitted)
+    if options.activity != "evoked":
+        both = [projector @ reduction.recorded, fields @ reduction.samples]
+        ongoing = np.array([np.linalg.norm(each, axis=1) for each in both]) / np.sqrt(reduction.n_samples)
+    places, measured = sensors.channels.around_head(sensors.info), whitening.shared is not None
+    return SensorFit(places, projector, fields / reduction.unit, whitening.whitener, measured, sensors.band, ongoing)
 
 
 def _findings(learned: Learned, posterior: reml.Posterior) -> Findings:

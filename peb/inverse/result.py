@@ -18,6 +18,7 @@ from peb.inverse.filter import Filter
 from peb.inverse.findings import Findings
 from peb.inverse.power import BANDS, Power, source_power
 from peb.inverse.recording import Condition, Recording
+from peb.inverse.sensor_fit import SensorFit
 from peb.priors.user import AnyLabel
 
 if TYPE_CHECKING:
@@ -57,6 +58,7 @@ class Inversion:
     """
 
     filter: Filter
+    sensors: SensorFit
     conditions: tuple[Condition, ...]
     ongoing: np.ndarray
     findings: Findings
