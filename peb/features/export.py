@@ -2,6 +2,8 @@
 
 import csv
 import re
+from collections import Counter
+from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
 from zipfile import BadZipFile
@@ -9,13 +11,14 @@ from zipfile import BadZipFile
 import numpy as np
 import pandas as pd
 
+from peb.features.lines import MISSING, open_lines, read_number
 from peb.features.table import TRIAL_LEVELS
 from peb.inverse.files import FilePath, atomic
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 _TEXT_LEVELS = ("id", "event")
-# A spreadsheet runs text that starts like this as a formula, unless an apostrophe comes first.
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+# A spreadsheet runs text that starts like this as a formula, or trims it, unless an apostrophe comes first.
+_FORMULA = re.compile(r"'*[=+\-@\s]")
 # Parquet's reader expects a far smaller list of columns than covariances have.
 _PARQUET_LIMITS = dict.fromkeys(("thrift_string_size_limit", "thrift_container_size_limit"), 2**31 - 1)
 
@@ -40,29 +43,28 @@ def write(table: pd.DataFrame, path: FilePath, *, overwrite: bool = False) -> No
             with draft.open("wb") as binary:
                 np.savez(binary, values=values, columns=columns, allow_pickle=False, **levels)
         else:
-            with draft.open("w", encoding="utf-8", newline="") as file:
-                writer = csv.writer(file, delimiter=_DELIMITERS[suffix])
-                writer.writerow(map(_inert, [*levels, *columns]))
-                for *keys, row in zip(*levels.values(), values, strict=True):
-                    writer.writerow([*(_inert(str(key)) for key in keys), *np.where(np.isnan(row), None, row)])
+            write_rows(draft, [*levels, *columns], zip(zip(*levels.values(), strict=True), values, strict=True))
 
 
 def read(path: FilePath) -> pd.DataFrame:
-    """The table that `write` wrote, with the same index, names and numbers."""
+    """The table that `write` wrote, with the same index, names and numbers.
+
+    CSV and TSV may also come from a spreadsheet, with a column of ids and one for each feature.
+    """
     path, suffix = Path(path).expanduser(), table_format(path)
     if not path.is_file():
         raise FileNotFoundError(f"{path} does not exist; check the name.")
+    if suffix in _DELIMITERS:
+        return _read_text(path)
     try:
         if suffix == ".parquet":
             table = pd.read_parquet(path, **_PARQUET_LIMITS)
             levels = {name: table.index.get_level_values(name) for name in table.index.names}
             return _table(levels, np.array(table.columns, str), table.to_numpy(float))
-        if suffix == ".npz":
-            with np.load(path) as arrays:
-                levels = {name: arrays[name] for name in TRIAL_LEVELS if name in arrays}
-                return _table(levels, arrays["columns"], arrays["values"])
-        return _read_text(path, _DELIMITERS[suffix])
-    except (ValueError, KeyError, EOFError, BadZipFile, csv.Error) as error:
+        with np.load(path) as arrays:
+            levels = {name: arrays[name] for name in TRIAL_LEVELS if name in arrays}
+            return _table(levels, arrays["columns"], arrays["values"])
+    except (ValueError, KeyError, EOFError, BadZipFile) as error:
         raise ValueError(f"Cannot read {path} ({error}); pass an intact file that peb.features.write wrote.") from error
 
 
@@ -83,22 +85,46 @@ def _table(levels: dict[str, np.ndarray], columns: np.ndarray, values: np.ndarra
     return pd.DataFrame(values, keys.set_index(list(levels)).index, columns, copy=False)
 
 
-def _read_text(path: Path, delimiter: str) -> pd.DataFrame:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        rows = filter(any, csv.reader(file, delimiter=delimiter))
-        header, keys, values = list(map(_plain, next(rows, []))), [], []
-        names = TRIAL_LEVELS if tuple(header[: len(TRIAL_LEVELS)]) == TRIAL_LEVELS else TRIAL_LEVELS[:1]
-        if header[:1] != ["id"]:
-            raise ValueError(f"its first line does not start with 'id{delimiter}'")
-        for row in rows:
-            if len(row) != len(header):
-                raise ValueError(f"the row of {row[0]!r} has {len(row)} cells under {len(header)} names")
-            keys.append(list(map(_plain, row[: len(names)])))
-            values.append(np.array([cell or "nan" for cell in row[len(names) :]], float))
-    levels = dict(zip(names, np.array(keys, object).reshape(-1, len(names)).T, strict=True))
-    return _table(
-        levels, np.array(header[len(names) :], str), np.reshape(values, (len(keys), len(header) - len(names)))
-    )
+def _read_text(path: Path) -> pd.DataFrame:
+    with open_lines(path, {}) as table:
+        levels = TRIAL_LEVELS if set(TRIAL_LEVELS) <= set(table.names) else TRIAL_LEVELS[:1]
+        key_at = [table.names.index(name) for name in levels]
+        # A column without a name holds the row numbers of R or pandas.
+        value_at = [at for at, name in enumerate(table.header) if name and at not in key_at]
+        columns, width = [_plain(table.header[at]) for at in value_at], max(key_at + value_at) + 1
+        if repeated := [name for name, count in Counter(columns).items() if count > 1]:
+            raise ValueError(f"{path} has two columns named {repeated[0]!r}; remove one.")
+        keys, values = [], []
+        for line, cells in table.below:
+            if len(cells) < width:
+                raise ValueError(f"Line {line} of {path} has {len(cells)} of {width} cells; pass an intact file.")
+            keys.append([_plain(cells[at]) for at in key_at])
+            values.append(_numbers([cells[at] for at in value_at], table.delimiter, path, line, columns))
+    named = dict(zip(levels, np.array(keys, object).reshape(-1, len(levels)).T, strict=True))
+    return _table(named, np.array(columns, str), np.reshape(values, (len(keys), len(columns))))
+
+
+def _numbers(cells: list[str], delimiter: str, path: Path, line: int, columns: list[str]) -> np.ndarray:
+    try:
+        return np.array([cell or "nan" for cell in cells], float)
+    except ValueError:
+        pairs = zip(cells, columns, strict=True)
+        return np.array(
+            [
+                np.nan if cell.strip().lower() in MISSING else read_number(cell, delimiter, path, line, name)
+                for cell, name in pairs
+            ]
+        )
+
+
+def write_rows(path: Path, header: Iterable[str], rows: Iterable[tuple[Iterable, np.ndarray]]) -> None:
+    """Write CSV or TSV in which text stays text. Each row is its labels, and then its numbers."""
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, delimiter=_DELIMITERS[path.suffix.lower()])
+        writer.writerow(map(_inert, header))
+        for labels, numbers in rows:
+            cells = (_inert(label) if isinstance(label, str) else label for label in labels)
+            writer.writerow([*cells, *np.where(np.isnan(numbers), None, numbers)])
 
 
 def _inert(text: str) -> str:

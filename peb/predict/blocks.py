@@ -15,15 +15,13 @@ def block_columns(
 ) -> dict[Hashable, np.ndarray]:
     """The column numbers of each block, in the order of the blocks' sorted numbers or names.
 
-    Without `blocks`, columns whose `names` are all ``block:item`` are parted by name, and others are one block.
+    Without `blocks`, columns whose `names` are ``block:item`` are parted by name, and the rest are the block "other".
+    If none is so named, all are block 0.
     """
     if blocks is None:
-        named = names is not None and all(":" in str(name) for name in names)
-        blocks = (
-            [str(name).partition(":")[0] for name in names]
-            if named and names is not None
-            else np.zeros(n_features, int)
-        )
+        parts = [str(name).partition(":") for name in ([] if names is None else names)]
+        named = [block if colon else "other" for block, colon, _ in parts]
+        blocks = named if any(colon for _, colon, _ in parts) else np.zeros(n_features, int)
     labels = np.asarray(blocks)
     if labels.shape != (n_features,) or pd.isna(labels).any():
         raise ValueError(

@@ -11,12 +11,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from peb.predict.blocks import block_columns
-from peb.reml import Hyperprior
 from peb.reml.regression import regress
 
-# A priori the noise carries half of the outcome's variance, and the blocks share the rest; each is uncertain by a factor
-# of e to the root of this.
-_LOG_VARIANCE = 4.0
 # A fit factorises a square matrix of the smaller of samples and features: 3 GB at this size, for each block.
 _LARGEST = 20_000
 
@@ -71,8 +67,7 @@ class EvidenceRidge(RegressorMixin, BaseEstimator):
         design = features.take(self._columns, axis=1)
         self._scaler = StandardScaler(copy=False)
         design, widths = self._scaler.fit_transform(design), [len(columns) for columns in used if len(columns)]
-        prior = Hyperprior(np.log(np.r_[0.5, np.full(len(widths), 0.5 / len(widths))]), _LOG_VARIANCE)
-        self._regression = found = regress(_contrasts(design), _contrasts(outcome - outcome.mean()), widths, prior)
+        self._regression = found = regress(_contrasts(design), _contrasts(outcome - outcome.mean()), widths)
         if not found.converged:
             warnings.warn("The penalties did not converge; look for outliers in X and y.", ConvergenceWarning, 2)
         self.coef_[self._columns] = found.coefficients / self._scaler.scale_

@@ -4,15 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import linalg, special
 
 from peb.reml.ascent import Objective, ascend
-from peb.reml.estimate import Hyperprior
-from peb.reml.likelihood import Evaluation, inverted
+from peb.reml.likelihood import Evaluation, Likelihood, inverted
 
 # Noise of this share of the outcome's variance is always there. It keeps the covariance of an exact fit regular.
 _CLEANEST = 1e-11
+# A priori the noise and the features each carry half of the outcome's variance, with this variance on the log scale.
+_VAGUE = 9.0
+# Variances of the blocks' log factors: alike, or apart by orders of magnitude.
+_SPREADS = (0.1, 4.0)
 # Nats that a further step must promise. The weights are then far inside their own uncertainty.
-_TOLERANCE = 1e-4
+_TOLERANCE = 1e-3
 _MOST_STEPS = 200
 # Blocks with fewer columns than this share of the rows are cheaper as columns than as a square matrix.
 _NARROW = 0.25
@@ -53,8 +57,11 @@ class Regression:
         return given_weights.clip(0) + np.sum((rows @ self._doubts) ** 2, axis=1)
 
 
-def regress(design: np.ndarray, outcome: np.ndarray, widths: Sequence[int], hyperprior: Hyperprior) -> Regression:
+def regress(design: np.ndarray, outcome: np.ndarray, widths: Sequence[int]) -> Regression:
     """Learn a variance for each block of columns, and the noise's.
+
+    A block's variance is a level common to all, times a log-normal factor of its own. The evidence also chooses how
+    widely these factors spread, so that blocks which the data cannot tell apart share one penalty.
 
     Parameters
     ----------
@@ -63,35 +70,57 @@ def regress(design: np.ndarray, outcome: np.ndarray, widths: Sequence[int], hype
     outcome : ndarray, shape (samples,)
     widths : sequence of int
         The number of columns in each block.
-    hyperprior : Hyperprior
-        On the log of each one's share of the outcome's variance, the noise's first.
     """
-    likelihood = _OneSample(design, outcome, widths)
-    units, ones = outcome @ outcome / likelihood.traces, np.ones(1 + len(widths))
-    objective = Objective(likelihood, units, hyperprior.mean * ones, hyperprior.variance * ones)
-    start = np.log(np.r_[0.5, np.full(len(widths), 0.5 / len(widths))])
-    point, _, converged = ascend(objective, start, _TOLERANCE, _MOST_STEPS)
-    weights, shares = units * np.exp(point.log_weights), np.exp(point.log_weights)
+    likelihood, count = _OneSample(design, outcome, widths), len(widths)
+    units = np.r_[outcome @ outcome / np.array([likelihood.traces[0], likelihood.traces[1:].sum()]), np.ones(count)]
+    start = mean = np.r_[np.log([0.5, 0.5]), np.zeros(count)]
+    fits = []
+    for spread in _SPREADS if count > 1 else _SPREADS[:1]:
+        objective = Objective(_Levelled(likelihood), units, mean, np.r_[_VAGUE, _VAGUE, np.full(count, spread)])
+        point, _, converged = ascend(objective, start, _TOLERANCE, _MOST_STEPS)
+        occam = 0.5 * (np.linalg.slogdet(point.precision)[1] + np.log(objective.variance).sum())
+        fits.append((point.value - occam, point, converged))
+        start = point.log_weights
+    _, point, converged = max(fits, key=lambda fit: fit[0])
+    factors = units * np.exp(point.log_weights)
+    weights, slopes = _levelled(factors)
     precision = likelihood.precision(weights)[0]
     solved = precision @ likelihood.outcome
     owners = np.repeat(np.arange(1, len(weights)), widths)
     variances = weights[owners]
     coefficients = variances * (solved @ likelihood.design)
-    # How the coefficients move with each log weight (Kackar and Harville 1984).
-    slopes = -variances[:, None] * (likelihood.design.T @ (precision @ (likelihood.images(solved).T * weights)))
-    slopes[np.arange(len(owners)), owners] += coefficients
-    occam = 0.5 * (np.linalg.slogdet(point.precision)[1] + np.log(objective.variance).sum())
+    # How the coefficients move with each weight, and so how far with its uncertainty (Kackar and Harville 1984).
+    moves = -variances[:, None] * (likelihood.design.T @ (precision @ likelihood.images(solved).T))
+    moves[np.arange(len(owners)), owners] += coefficients / variances
     return Regression(
         weights=weights,
-        shares=shares / shares.sum(),
-        free_energy=float(point.value - occam),
+        shares=weights * likelihood.traces / (weights @ likelihood.traces),
+        free_energy=float(special.logsumexp([fit[0] for fit in fits], b=1 / len(fits))),
         converged=converged,
         coefficients=coefficients,
         _variances=variances,
         _design=likelihood.design,
         _precision=precision,
-        _doubts=slopes @ np.linalg.cholesky(np.linalg.inv(point.precision)),
+        _doubts=moves @ ((slopes * factors) @ np.linalg.cholesky(np.linalg.inv(point.precision))),
     )
+
+
+def _levelled(factors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The weights h and their derivatives, from the noise's weight, the common level and each block's factor."""
+    noise, level, own = factors[0], factors[1], factors[2:]
+    return np.r_[noise, level * own], linalg.block_diag(1.0, np.c_[own, level * np.eye(len(own))])
+
+
+@dataclass(frozen=True)
+class _Levelled:
+    """A likelihood of the weights, as one of the factors of `_levelled`."""
+
+    likelihood: Likelihood
+
+    def __call__(self, weights: np.ndarray) -> Evaluation:
+        weights, slopes = _levelled(weights)
+        value, gradient, information = self.likelihood(weights)
+        return Evaluation(value, gradient @ slopes, slopes.T @ information @ slopes)
 
 
 class _OneSample:
