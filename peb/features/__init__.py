@@ -2,6 +2,7 @@
 
 from peb.features.export import read, write
 from peb.features.extraction import KINDS, extract
+from peb.features.maps import adjacency, to_sources
 from peb.features.table import blocks, covariances, join
 
-__all__ = ["KINDS", "blocks", "covariances", "extract", "join", "read", "write"]
+__all__ = ["KINDS", "adjacency", "blocks", "covariances", "extract", "join", "read", "to_sources", "write"]
