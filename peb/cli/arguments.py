@@ -1,66 +1,114 @@
 """The command's arguments and help."""
 
-from argparse import ArgumentParser, RawDescriptionHelpFormatter
-from typing import Any
+from argparse import SUPPRESS, Action, ArgumentParser, RawDescriptionHelpFormatter
+from typing import Any, NoReturn
 
+import peb
 from peb.cli.cohort_arguments import add_cohort_commands
-from peb.cli.options import add_command, add_data_options
+from peb.cli.options import PRIOR_NAMES, SUBJECTS_DIR, add_command, add_data_options
+from peb.cli.predict_arguments import add_predict_command
 
 _EXAMPLES = """examples:
   peb demo
   peb invert a-ave.fif --forward a-fwd.fif --cov a-cov.fif --report a.html
-  peb invert eeg-ave.fif --condition tone --tmin 0.05 --tmax 0.2
   peb compare a-ave.fif --forward a-fwd.fif --cov a-cov.fif --models iid iid+coh msp
-  peb compare a-epo.fif --forward a-fwd.fif --empty-room room_raw.fif --fmri spmT_0001.nii
-  peb invert run1-ave.fif run2-ave.fif --forward run1-fwd.fif --forward run2-fwd.fif
   peb group people.csv --out results --tmin 0.05 --tmax 0.2
   peb features people.csv --out features.csv --features power slope alpha_peak
+  peb predict features.csv --participants participants.tsv --target age
+
+Each command has its own help, as in: peb invert --help
 """
+_INVERT = """
+    peb invert a-ave.fif --forward a-fwd.fif --cov a-cov.fif --report a.html
+    peb invert eeg-ave.fif --condition tone --tmin 0.05 --tmax 0.2
+    peb invert epochs.set --montage easycap-M1 --bads VEOG --condition auditory --json
+    peb invert rest_raw.fif --forward a-fwd.fif --cov room_raw.fif --fmin 8 --fmax 13
+    peb invert run1-ave.fif run2-ave.fif --forward run1-fwd.fif --forward run2-fwd.fif
+"""
+_COMPARE = """
+    peb compare a-ave.fif --forward a-fwd.fif --cov a-cov.fif --models iid iid+coh msp
+    peb compare a-epo.fif --forward a-fwd.fif --empty-room room_raw.fif --fmri spmT_0001.nii
+    peb compare eeg-ave.fif --held-out --report priors.html --out best-peb.h5
+"""
+_DEMO = """
+    peb demo
+    peb demo --seed 3 --report demo.html
+"""
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"peb: error: {' '.join(message.split())}; see {self.prog} --help\n")
+
+
+class _Version(Action):
+    """Looking the version up takes longer than all the rest of the help, so it is done only on request."""
+
+    def __call__(self, parser: ArgumentParser, *_: Any, **__: Any) -> None:
+        print(f"peb {peb.__version__}")
+        parser.exit()
 
 
 def make_parser() -> ArgumentParser:
     """The parser of `peb` and its commands."""
     description = "Bayesian M/EEG source imaging by parametric empirical Bayes."
-    parser = ArgumentParser("peb", None, description, _EXAMPLES, formatter_class=RawDescriptionHelpFormatter)
-    commands = parser.add_subparsers(dest="command", required=True)
-
-    invert = add_command(commands, "invert", "estimate the sources of an evoked response")
-    _add_inputs(invert)
-    invert.add_argument(
-        "--priors", nargs="+", help="any of msp (the default for a response), iid, coh, ebb and ebb-depth"
-    )
-    _add_outputs(invert, "the result file (default: DATA's name with -peb.h5, in the current folder)")
-
-    compare = add_command(commands, "compare", "rank priors by free energy")
-    _add_inputs(compare)
-    compare.add_argument(
-        "--models",
-        nargs="+",
-        help="priors, or sums like iid+fmri+empty-room (default: the four priors, or what each further component adds)",
-    )
-    compare.add_argument("--held-out", action="store_true", help="also give the error in predicting held-out sensors")
-    _add_outputs(compare, "save the best model's result")
-
+    parser = _Parser("peb", None, description, _EXAMPLES, formatter_class=RawDescriptionHelpFormatter)
+    parser.add_argument("--version", action=_Version, nargs=0, default=SUPPRESS, help="show the version and exit")
+    commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND")
+    _add_invert(commands)
+    _add_compare(commands)
     add_cohort_commands(commands)
-
-    demo = add_command(
-        commands, "demo", "simulate MEG and EEG on the template head, and compare the priors", "peb.cli.demo"
-    )
-    demo.add_argument("--seed", type=int, default=0, help="of the simulated noise (default: 0)")
-    demo.add_argument(
-        "--report", metavar="FILE", help="the HTML report (default: peb-demo.html, or the next free name)"
-    )
+    add_predict_command(commands)
+    _add_demo(commands)
     return parser
 
 
-def _add_inputs(parser: ArgumentParser) -> None:
+def _add_invert(commands: Any) -> None:
+    parser = add_command(commands, "invert", "estimate the sources of a response or a rhythm", examples=_INVERT)
+    parser.add_argument("--priors", nargs="+", metavar="NAME", help=PRIOR_NAMES)
+    parser.set_defaults(held_out=False)
+    _add_files(parser, "the result file (default: DATA's name with -peb.h5, in the current folder)")
+
+
+def _add_compare(commands: Any) -> None:
+    parser = add_command(commands, "compare", "rank priors by free energy", examples=_COMPARE)
+    parser.add_argument(
+        "--models",
+        nargs="+",
+        metavar="MODEL",
+        help="priors, or sums like iid+fmri+empty-room (default: the four priors, or what each further component adds)",
+    )
+    parser.add_argument("--held-out", action="store_true", help="also give the error in predicting held-out sensors")
+    _add_files(parser, "save the best model's result")
+
+
+def _add_demo(commands: Any) -> None:
+    summary = "simulate MEG and EEG, and compare the priors"
+    parser = add_command(commands, "demo", summary, "peb.cli.demo", examples=_DEMO)
+    parser.add_argument("--seed", type=int, default=0, help="of the simulated noise (default: 0)")
+    parser.add_argument("--report", metavar="FILE", help="the report (default: peb-demo.html, or the next free name)")
+
+
+def _add_files(parser: ArgumentParser, out: str) -> None:
+    """What `invert` and `compare` share."""
+    parser.usage = "%(prog)s DATA [DATA ...] [options]"
     parser.add_argument(
         "data",
         nargs="+",
         metavar="DATA",
-        help="evoked responses (*-ave.fif), epochs (*-epo.fif) or raw data; several files are runs",
+        help="evoked responses, epochs or raw data in a format that MNE reads; several files are runs",
     )
-    parser.add_argument(
+    _add_outputs(parser.add_argument_group("outputs"), out)
+    _add_head(parser.add_argument_group("head"))
+    data = add_data_options(parser)
+    data.add_argument("--info", metavar="FILE", help="for FieldTrip's data: the recording that they came from")
+    data.add_argument("--events", metavar="FILE", help="for KIT's epochs: their events")
+    _add_noise(parser.add_argument_group("noise", "Each FILE is a covariance, epochs or raw data."))
+    _add_fmri(parser.add_argument_group("fMRI priors"))
+
+
+def _add_head(group: Any) -> None:
+    group.add_argument(
         "--forward",
         "--fwd",
         action="append",
@@ -68,12 +116,10 @@ def _add_inputs(parser: ArgumentParser) -> None:
         metavar="FILE",
         help="a forward model; repeat for each run (default: the template head)",
     )
-    parser.add_argument(
+    group.add_argument(
         "--fit-head", choices=["coregistration", "skull", "both"], help="estimate these by free energy (slow)"
     )
-    add_data_options(parser)
-    _add_noise(parser.add_argument_group("noise", "Each FILE is a covariance (*-cov.fif), epochs or raw data."))
-    _add_fmri(parser.add_argument_group("fMRI priors"))
+    group.add_argument("--subjects-dir", metavar="DIR", help=SUBJECTS_DIR)
 
 
 def _add_noise(group: Any) -> None:
@@ -97,13 +143,11 @@ def _add_fmri(group: Any) -> None:
     group.add_argument("--fmri-global", action="store_true", help="one component for all clusters")
     group.add_argument("--fmri-graded", action="store_true", help="weigh sources by the statistic")
     group.add_argument("--fmri-coherent", action="store_true", help="let each cluster's sources move together")
-    group.add_argument("--subjects-dir", metavar="DIR", help="FreeSurfer's (default: MNE's SUBJECTS_DIR)")
     group.add_argument("--mri-to-mni", metavar="FILE", help="a 4 x 4 matrix in mm, as text")
 
 
-def _add_outputs(parser: ArgumentParser, out: str) -> None:
-    parser.add_argument("-o", "--out", metavar="FILE", help=out)
-    parser.add_argument("--report", metavar="FILE", help="write an HTML report")
-    parser.add_argument("--nifti", metavar="FILE", help="write one condition's currents in a volume as NIfTI")
-    parser.add_argument("--whitening", metavar="FILE", help="draw the whitened response, as PNG, PDF or SVG")
-    parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
+def _add_outputs(group: Any, out: str) -> None:
+    group.add_argument("-o", "--out", metavar="FILE", help=out)
+    group.add_argument("--report", metavar="FILE", help="write an HTML report")
+    group.add_argument("--nifti", metavar="FILE", help="write one condition's currents in a volume as NIfTI")
+    group.add_argument("--whitening", metavar="FILE", help="draw the whitened response, as PNG, PDF or SVG")

@@ -1,14 +1,12 @@
 """Run a whole cohort, from Python or the command, and take up a run where it stopped."""
 
-import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from numbers import Integral
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -19,7 +17,8 @@ from peb.cli.derivatives import find_people
 from peb.cli.jobs import Settings
 from peb.cli.ledger import Ledger, file_stem, recipe
 from peb.cli.people import Person, read_people
-from peb.cli.workers import Jobs, Outcomes, workers
+from peb.cli.pooling import learn_priors
+from peb.cli.stages import Target, started
 from peb.features.export import table_format
 from peb.features.extraction import checked_kinds
 from peb.forward.spectra import Band, Window
@@ -94,17 +93,17 @@ def run_features(
     ledger = Ledger(out.with_suffix(".peb-work"), overwrite)
     ledger.require_free(out)
     targets = {
-        person.id: _Target(
+        person.id: Target(
             ledger.folder / f"{file_stem(person.id)}-features.npz",
             recipe(asdict(person), asdict(settings), request),
             partial(jobs.write_features, person, settings, request),
         )
         for person in people
     }
-    with _started(ledger, n_jobs, scheduler) as run:
+    with started(ledger, n_jobs, scheduler) as run:
         made = run.stage("features", targets)
         table = features.join(features.read(target.path) for target in made.values())
-        _Target(out, recipe([target.recipe for target in made.values()]), partial(features.write, table)).update(ledger)
+        Target(out, recipe([target.recipe for target in made.values()]), partial(features.write, table)).update(ledger)
     return Outcome(table, [out], run.computed, run.failed)
 
 
@@ -148,14 +147,14 @@ def run_group(
         raise ValueError(f"{page} is also the name of a result; give the report its own.")
     for path in paths:
         ledger.require_free(path)
-    with _started(ledger, n_jobs, scheduler) as run:
-        learned = None if settings.group_priors else _pool(run, people, settings, reference, saved)
+    with started(ledger, n_jobs, scheduler) as run:
+        learned = None if settings.group_priors else learn_priors(run, people, settings, reference, saved)
         fitting = replace(settings, group_priors=settings.group_priors or saved)
         targets = {
-            person.id: _Target(
+            person.id: Target(
                 own[person.id],
                 recipe(asdict(person), asdict(settings), learned),
-                partial(jobs.write_fit, person, fitting),
+                partial(jobs.write_fit, person, fitting, ledger.folder if learned else None),
             )
             for person in people
             if person.id not in run.failed
@@ -164,75 +163,10 @@ def run_group(
         priors = read_group_priors(settings.group_priors or saved, subjects_dir=settings.subjects_dir)
         group = Group.from_fits({name: read_inversion(target.path) for name, target in made.items()}, priors)
         joined = recipe([target.recipe for target in made.values()])
-        _Target(whole, joined, group.save).update(ledger)
+        Target(whole, joined, group.save).update(ledger)
         if page:
-            _Target(page, joined, group.report).update(ledger)
+            Target(page, joined, group.report).update(ledger)
     return Outcome(group, [out / "people", *shared], run.computed, run.failed)
-
-
-class _Target(NamedTuple):
-    """The file `path`, which `write` makes from `recipe` when given a draft."""
-
-    path: Path
-    recipe: str
-    write: Callable[[Path], None]
-
-    def update(self, ledger: Ledger) -> None:
-        if not ledger.holds(self.path, self.recipe):
-            with ledger.writing(self.path, self.recipe) as draft:
-                self.write(draft)
-
-
-@dataclass(eq=False)
-class _Run:
-    ledger: Ledger
-    execute: Callable[[Jobs], Outcomes]
-    computed: list[str] = field(default_factory=list)
-    failed: dict[str, str] = field(default_factory=dict)
-
-    def stage(self, title: str, targets: dict[str, _Target]) -> dict[str, _Target]:
-        """Bring the `targets` up to date, and give those that now are."""
-        due = {name: each for name, each in targets.items() if not self.ledger.holds(each.path, each.recipe)}
-        _say(f"{title}: {len(due)} to do, {len(targets) - len(due)} up to date")
-        outcomes = self.execute({name: partial(target.update, self.ledger) for name, target in due.items()})
-        for count, (name, reason) in enumerate(outcomes, 1):
-            if not (reason or due[name].path.exists()):
-                reason = f"{due[name].path} was written, but is not here; the workers must share this file system."
-            _say(f"{title} {count}/{len(due)}: {name} {f'failed: {reason}' if reason else 'done'}")
-            self.failed |= {name: reason} if reason else {}
-        made = {name: target for name, target in targets.items() if name not in self.failed}
-        if not made:
-            name = next(iter(targets))
-            raise ValueError(f"The {title} stage gave no result. For {name}: {self.failed[name]}")
-        self.computed = [name for name in made if name in due]
-        return made
-
-
-@contextmanager
-def _started(ledger: Ledger, n_jobs: int | None, scheduler: str | None) -> Iterator[_Run]:
-    with workers(n_jobs, scheduler) as execute, ledger.opened():
-        yield _Run(ledger, execute)
-
-
-def _pool(run: _Run, people: Sequence[Person], settings: Settings, reference: str | None, path: Path) -> str:
-    """Write the priors of those who can be read to `path`, and give their recipe."""
-    targets = {
-        person.id: _Target(
-            run.ledger.folder / f"{file_stem(person.id)}-member.pickle",
-            recipe(asdict(person), asdict(settings)),
-            partial(jobs.write_member, person, settings),
-        )
-        for person in sorted(people, key=lambda person: person.id)
-    }
-    members = run.stage("reading", targets)
-    if reference in run.failed:
-        raise ValueError(f"The reference {reference!r} could not be read; mend that, or choose another.")
-    number = None if reference is None else list(members).index(reference)
-    write = partial(jobs.write_priors, [member.path for member in members.values()], settings, number)
-    priors = _Target(path, recipe([member.recipe for member in members.values()], number), write)
-    # A run of its own keeps this job's name apart from the people's.
-    _Run(run.ledger, run.execute).stage("pooling", {"the group": priors})
-    return priors.recipe
 
 
 def _checked(people: Sequence[Person], settings: Settings | None) -> Settings:
@@ -243,7 +177,3 @@ def _checked(people: Sequence[Person], settings: Settings | None) -> Settings:
     if alike := [person.id for person in people if counts[person.id.casefold()] > 1]:
         raise ValueError(f"The ids {alike} are the same but for case; spell each person's in one way of its own.")
     return (settings or Settings()).checked()
-
-
-def _say(text: str) -> None:
-    print(f"peb: {text}", file=sys.stderr, flush=True)

@@ -3,17 +3,27 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from peb.cli.options import add_command, add_data_options
+from peb.cli.options import PRIOR_NAMES, SUBJECTS_DIR, add_command, add_data_options
+
+_GROUP = """
+    peb group people.csv --out results --tmin 0.05 --tmax 0.2 --report results/group.html
+    peb group newcomers.csv --out later --group-priors results/group-priors.h5
+"""
+_FEATURES = """
+    peb features people.csv --out features.csv --features power slope alpha_peak
+    peb features people.csv --out trials.npz --per-trial --band mu 8 12 --window move 0.5 2
+    peb features derivatives/mne-bids-pipeline --task rest --labels aparc --subjects-dir freesurfer
+"""
 
 
 def add_cohort_commands(commands: Any) -> None:
     """The two commands that run on many people."""
-    group = _add(commands, "group", "invert a group under priors that are learned on everyone")
+    group = _add(commands, "group", "invert a group under priors that are learned on everyone", _GROUP)
     group.add_argument("-o", "--out", default="peb-group", metavar="DIR", help="for the results (default: peb-group)")
     group.add_argument("--reference", metavar="ID", help="whose lead field is the reference (default: everyone's)")
     group.add_argument("--report", metavar="FILE", help="write an HTML report")
 
-    features = _add(commands, "features", "make a table of features with a row for each person or trial")
+    features = _add(commands, "features", "make a table of features with a row for each person or trial", _FEATURES)
     features.add_argument(
         "-o",
         "--out",
@@ -44,18 +54,18 @@ def add_cohort_commands(commands: Any) -> None:
     what.add_argument("--keep-leakage", action="store_true", help="correlate envelopes without orthogonalising")
 
 
-def _add(commands: Any, name: str, summary: str) -> ArgumentParser:
-    parser = add_command(commands, name, summary, module="peb.cli.cohort_commands")
+def _add(commands: Any, name: str, summary: str, examples: str) -> ArgumentParser:
+    parser = add_command(commands, name, summary, module="peb.cli.cohort_commands", examples=examples)
+    parser.usage = "%(prog)s PEOPLE [options]"
     parser.add_argument(
         "people",
         metavar="PEOPLE",
         help="a CSV or TSV table with the columns id and data, and perhaps forward, cov and bads; or a folder of "
         "MNE-BIDS-Pipeline derivatives",
     )
-    parser.add_argument("--priors", nargs="+", default=[], help="any of msp, iid, coh, ebb and ebb-depth")
+    parser.add_argument("--priors", nargs="+", default=[], metavar="NAME", help=PRIOR_NAMES)
     parser.add_argument("--group-priors", metavar="FILE", help="fit everyone under the priors that peb group saved")
-    parser.add_argument("--subjects-dir", metavar="DIR", help="FreeSurfer's (default: MNE's SUBJECTS_DIR)")
-    parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
+    parser.add_argument("--subjects-dir", metavar="DIR", help=SUBJECTS_DIR)
     add_data_options(parser)
     bids = parser.add_argument_group("MNE-BIDS-Pipeline derivatives")
     bids.add_argument("--task", metavar="NAME", help="needed if there are several")

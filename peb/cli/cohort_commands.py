@@ -1,8 +1,6 @@
 """What `peb features` and `peb group` do."""
 
-import sys
 from argparse import Namespace
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -11,39 +9,30 @@ import pandas as pd
 
 from peb import features
 from peb.cli.cohort import Outcome, Person, Settings, find_people, read_people, run_features, run_group
-from peb.cli.options import fit_options
-from peb.cli.printing import print_json, print_table
+from peb.cli.messages import mne_log, say
+from peb.cli.options import data_options, fit_options
+from peb.cli.outputs import require_apart
+from peb.cli.printing import print_files, print_json, print_table
 from peb.inverse.power import BANDS
 from peb.inverse.tables import format_number
-
-# By custom, the exit status after Ctrl-C.
-_INTERRUPTED = 130
 
 
 def run(arguments: Namespace) -> int:
     """Carry out the parsed command, and return its exit status."""
     settings = Settings(
-        conditions=arguments.condition or [],
-        channels=arguments.channels,
-        bads=arguments.bads,
+        **data_options(arguments),
         priors=arguments.priors,
         group_priors=arguments.group_priors,
         subjects_dir=arguments.subjects_dir,
-        options={name: value for name, value in fit_options(arguments).items() if value is not None},
+        options=fit_options(arguments),
     )
     how = {"n_jobs": arguments.jobs, "scheduler": arguments.scheduler, "overwrite": arguments.overwrite}
-    try:
-        # MNE logs to standard output, which is kept for the result.
-        with redirect_stdout(sys.stderr):
-            command = _features if arguments.command == "features" else _group
-            outcome, summary = command(_people(arguments), settings, arguments, how)
-    except KeyboardInterrupt:
-        print("peb: interrupted; run the same command again to resume", file=sys.stderr)
-        return _INTERRUPTED
+    with mne_log(arguments):
+        command = _features if arguments.command == "features" else _group
+        outcome, summary = command(_people(arguments), settings, arguments, how)
     _print(outcome, summary, arguments.json)
     if outcome.failed:
-        names = ", ".join(outcome.failed)
-        print(f"peb: error: the result lacks {names}; mend the above and run the command again.", file=sys.stderr)
+        say(f"error: the result lacks {', '.join(outcome.failed)}; mend the above and run the command again.")
     return int(bool(outcome.failed))
 
 
@@ -55,11 +44,8 @@ def _people(arguments: Namespace) -> list[Person]:
         raise ValueError(f"--task, --session and --use choose among derivatives, and {source} is not a folder of them.")
     else:
         people = read_people(source)
-    read = {Path(path).resolve() for path in (source, arguments.group_priors or source)}
-    read |= {path.resolve() for person in people for path in person.files}
-    for name in filter(None, (arguments.out, getattr(arguments, "report", None))):
-        if Path(name).expanduser().resolve() in read:
-            raise ValueError(f"{name} is one of the inputs; give each output its own name.")
+    read = [source, arguments.group_priors, arguments.montage, *(path for person in people for path in person.files)]
+    require_apart([arguments.out, getattr(arguments, "report", None)], read)
     return people
 
 
@@ -103,9 +89,7 @@ def _ranges(given: list[list[str]], option: str) -> dict[str, tuple[float, float
 
 def _print(outcome: Outcome, summary: dict[str, Any], as_json: bool) -> None:
     if as_json:
-        print_json(
-            summary | {"computed": outcome.computed, "failed": outcome.failed, "files": list(map(str, outcome.files))}
-        )
+        print_json(summary | {"computed": outcome.computed, "failed": outcome.failed, "files": outcome.files})
         return
     for name, value in summary.items():
         title = name.replace("_", " ").capitalize()
@@ -115,4 +99,4 @@ def _print(outcome: Outcome, summary: dict[str, Any], as_json: bool) -> None:
             print_table(title, value)
     for name, reason in outcome.failed.items():
         print(f"\nFailed: {name}: {reason}")
-    print("", *(f"Wrote {path}" for path in outcome.files), sep="\n")
+    print_files(outcome.files)

@@ -4,13 +4,15 @@ from argparse import Namespace
 from itertools import count
 from pathlib import Path
 
+import mne
 import numpy as np
 
 from peb import simulate
-from peb.cli.printing import fit_tables, print_fit
+from peb.cli.messages import mne_log, step
+from peb.cli.outputs import free_outputs
+from peb.cli.printing import print_fit
 from peb.forward import template_forward
 from peb.inverse import compare
-from peb.inverse.files import writable
 from peb.report import write_report
 
 # The demo's sources: both auditory cortices and the left hand area, in MNI mm, with their peak times in seconds.
@@ -22,20 +24,30 @@ def run(arguments: Namespace) -> int:
     """Simulate, compare and report; return the exit status."""
     names = (Path("peb-demo.html" if number == 1 else f"peb-demo-{number}.html") for number in count(1))
     path = arguments.report or next(name for name in names if arguments.overwrite or not name.exists())
-    path = writable(path, arguments.overwrite)
+    (path,) = free_outputs([path], [], arguments.overwrite)
     places = "; ".join(f"{place} at {1e3 * peak:.0f} ms" for place, peak in _DEMO_SOURCES.items())
     note = (
         f"These data are simulated: MEG and EEG of {len(_DEMO_SOURCES)} patches of {1e9 * _DEMO_CURRENT:.0f} nAm on "
         f"the template head, near MNI {places}."
     )
-    print(note, flush=True)
+    if not arguments.json:
+        print(note, flush=True)
+    with mne_log(arguments):
+        with step("simulating on the template head"):
+            inputs = _simulate(arguments.seed)
+        with step("fitting the four priors"):
+            comparison = compare(*inputs)
+        with step("writing the report"):
+            write_report(comparison, path, overwrite=arguments.overwrite, note=note)
+    print_fit(comparison, [path], arguments.json, **({"note": note} if arguments.json else {}))
+    return 0
+
+
+def _simulate(seed: int) -> tuple[mne.Evoked, mne.Forward, mne.Covariance]:
     info = simulate.sensors()
     forward = template_forward(info, spacing="oct5")
     times = np.arange(-0.1, 0.4, 1 / info["sfreq"])
     waveforms = _DEMO_CURRENT * np.exp(-0.5 * ((times - np.c_[list(_DEMO_SOURCES.values())]) / 0.02) ** 2)
     stc = simulate.patches(forward, np.array(list(_DEMO_SOURCES)), waveforms, sfreq=info["sfreq"], tmin=times[0])
-    evoked, noise_cov = simulate.recording(forward, info, stc, nave=100, random_state=arguments.seed)
-    comparison = compare(evoked, forward, noise_cov)
-    write_report(comparison, path, overwrite=arguments.overwrite, note=note)
-    print_fit(comparison.best, fit_tables(comparison), [path])
-    return 0
+    evoked, noise_cov = simulate.recording(forward, info, stc, nave=100, random_state=seed)
+    return evoked, forward, noise_cov

@@ -27,12 +27,10 @@ def find_people(
 
     `use` is "epo", "ave" or "raw": by default the first of these that the pipeline wrote for the `task`.
     """
+    if use not in (None, *_RECORDINGS):
+        raise ValueError(f"use is {use!r}; choose from {', '.join(_RECORDINGS)}.")
     root = Path(root).expanduser().absolute()
-    folders = {}
-    for subject in sorted(path for path in root.glob("sub-*") if path.is_dir() and path.name not in _NOT_PEOPLE):
-        for folder in sorted(subject.glob("ses-*")) or [subject]:
-            if session is None or folder.name == f"ses-{session.removeprefix('ses-')}":
-                folders[folder.relative_to(root).parts] = _files(folder)
+    folders = {folder.relative_to(root).parts: _files(folder) for folder in _folders(root, session)}
     every = [file for files in folders.values() for file in files]
     use = use or next((suffix for suffix in _RECORDINGS if _recordings(every, suffix, task)), "epo")
     tasks = sorted({file.entities.get("task", "") for file in _recordings(every, use, task)})
@@ -45,11 +43,22 @@ def find_people(
     if len(tasks) > 1:
         raise ValueError(f"{root} holds the tasks {', '.join(tasks)}; choose one with --task.")
     parts = 2 if len({names[1:] for names in folders}) > 1 else 1
-    people = [_person("_".join(names[:parts]), files, use, tasks[0]) for names, files in folders.items()]
-    if any(person.forwards for person in people):
-        problem = "The pipeline wrote a forward model for others, but not here; run its source steps for this person."
-        people = [each if each.forwards or each.problem else replace(each, problem=problem) for each in people]
+    # One step of processing for all: someone whom the pipeline did not finish must not pass for cleaned.
+    final = {file.path for file in _recordings(every, use, tasks[0])}
+    people = [_person("_".join(names[:parts]), files, final, use, tasks[0]) for names, files in folders.items()]
+    for kind, name in (("forwards", "forward model"), ("covariances", "covariance")):
+        if any(getattr(person, kind) for person in people):
+            problem = f"The pipeline wrote a {name} for others, but not here; run its later steps for this person."
+            people = [
+                each if getattr(each, kind) or each.problem else replace(each, problem=problem) for each in people
+            ]
     return people
+
+
+def _folders(root: Path, session: str | None) -> list[Path]:
+    subjects = sorted(path for path in root.glob("sub-*/") if path.name not in _NOT_PEOPLE)
+    folders = [folder for subject in subjects for folder in sorted(subject.glob("ses-*/")) or [subject]]
+    return [folder for folder in folders if session is None or folder.name == f"ses-{session.removeprefix('ses-')}"]
 
 
 def _files(folder: Path) -> list[_File]:
@@ -65,8 +74,8 @@ def _recordings(files: Sequence[_File], suffix: str, task: str | None) -> list[_
     return next(filter(None, ([f for f in files if f.entities.get("proc") == p] for p in _RECORDINGS[suffix])), [])
 
 
-def _person(name: str, files: list[_File], use: str, task: str) -> Person:
-    recordings = _recordings(files, use, task)
+def _person(name: str, files: list[_File], final: set[Path], use: str, task: str) -> Person:
+    recordings = [file for file in files if file.path in final]
     if not recordings:
         return Person(name, (), problem=f"There is no cleaned *_{use}.fif of task {task!r}; run the pipeline for it.")
     # The pipeline makes one forward model, for its main task, and aligns the resting run to that head position.

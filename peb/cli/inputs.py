@@ -1,93 +1,115 @@
-"""Read the files that the command is given."""
+"""The conditions and channels that the user chose, from the files of one person."""
 
-import re
-from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import mne
+import numpy as np
+from mne.event import match_event_names
 
-from peb.forward import template_forward
+from peb.cli.formats import read_data
 from peb.inverse.files import FilePath
-from peb.inverse.inputs import Forwards
 from peb.inverse.recording import Recording
 
-_EPOCHS_NAME = re.compile(r"[-_]epo\.fif(\.gz)?$")
-_COVARIANCE_NAME = re.compile(r"cov\.fif(\.gz)?$")
-# MNE's names for continuous FIF files, and the formats of other makers.
-_RAW_NAME = re.compile(r"(raw|_sss|_tsss|_meg|_eeg)\.fif(\.gz)?$|\.(ds|edf|bdf|vhdr|set|con|sqd|mff|cnt)$", re.I)
+
+@dataclass(frozen=True, kw_only=True)
+class Choice:
+    """What is taken from the files: see ``--condition``, ``--channels``, ``--bads`` and ``--montage``."""
+
+    conditions: Sequence[str] = ()
+    channels: str | None = None
+    bads: Sequence[str] = ()
+    montage: FilePath | None = None
 
 
-def read_inputs(
-    data: Sequence[FilePath], forwards: Sequence[FilePath], choice: Namespace
-) -> tuple[list[Recording], Forwards]:
-    """The recordings in the files `data`, and their forward models: the template's unless `forwards` names files.
-
-    Several files are runs, with a forward model each or one for all. `choice` has `condition`, `channels` and `bads`.
-    """
-    if len(forwards) not in (0, 1, len(data)):
-        raise ValueError(f"There are {len(forwards)} forward models for {len(data)} files; give one, or one for each.")
-    files = [_read(name, _conditions, "evoked responses (*-ave.fif), epochs (*-epo.fif) or raw data") for name in data]
-    names = list(dict.fromkeys(name for conditions in files for name, _ in conditions))
-    if unknown := [name for name in choice.condition or [] if name not in names]:
-        raise ValueError(f"{data[0]} has no condition {unknown[0]!r}; choose from {names}.")
-    heads = [_read(name, mne.read_forward_solution, "a forward model (*-fwd.fif)") for name in forwards]
-    recordings, runs = [], []
-    for number, (path, conditions) in enumerate(zip(data, files, strict=True)):
-        if chosen := [_marked(each, path, choice) for name, each in conditions if name in (choice.condition or names)]:
-            recordings += chosen
-            runs += [heads[number % len(heads)] if heads else template_forward(chosen[0].info)] * len(chosen)
-    return recordings, runs if len(data) > 1 else runs[0]
+def read_runs(
+    data: Sequence[FilePath], choice: Choice, header: FilePath | None = None, events: FilePath | None = None
+) -> list[list[Recording]]:
+    """The chosen conditions in each of the files `data`. `header` and `events` are as for `read_data`."""
+    montage = read_montage(choice.montage) if choice.montage else None
+    files = [read_data(name, header, events, electrodes=montage is not None) for name in data]
+    names = list(dict.fromkeys(name for file in files for each in file for name in _names(each)))
+    wanted = _wanted(choice.conditions, names, data[0])
+    runs = [_conditions(file, wanted) for file in files]
+    if not any(runs):
+        raise ValueError(f"{data[0]} holds no trial; check what was rejected when it was made.")
+    for path, run in zip(data, runs, strict=True):
+        for recording in run:
+            _mark(recording, path, choice)
+            if montage is not None:
+                recording.set_montage(montage, match_case=False, on_missing="ignore", verbose="error")
+    return runs
 
 
-def read_noise(name: FilePath) -> mne.Covariance | mne.BaseEpochs | mne.io.BaseRaw:
-    """A covariance, or a recording of noise."""
+def read_montage(name: FilePath) -> mne.channels.DigMontage:
+    """One of MNE's by its name, or a file of electrode positions."""
+    if not (path := Path(name).expanduser()).is_file():
+        try:
+            return mne.channels.make_standard_montage(str(name))
+        except ValueError as error:
+            known = ", ".join(mne.channels.get_builtin_montages())
+            raise ValueError(
+                f"The montage {str(name)!r} is no file, and none of MNE's; choose from {known}."
+            ) from error
+    try:
+        return mne.channels.read_dig_fif(path) if path.suffix == ".fif" else mne.channels.read_custom_montage(path)
+    except Exception as error:  # as with MNE's other readers, of many types
+        raise ValueError(f"Cannot read {path} ({error}); pass a file of electrode positions that MNE reads.") from error
 
-    def reader(path: Path, verbose: str) -> Any:
-        recorded = _EPOCHS_NAME.search(path.name) or (
-            _RAW_NAME.search(path.name) and not _COVARIANCE_NAME.search(path.name)
-        )
-        return _recording(path, verbose) if recorded else mne.read_cov(path, verbose=verbose)
 
-    return _read(name, reader, "a noise covariance (*-cov.fif), epochs (*-epo.fif) or raw data (*raw.fif)")
+def _names(recording: Recording) -> list[str]:
+    if isinstance(recording, mne.BaseEpochs):
+        return [name for name, code in recording.event_id.items() if code in recording.events[:, 2]]
+    return [recording.comment or ""] if isinstance(recording, mne.Evoked) else []
 
 
-def _marked(recording: Recording, path: FilePath, choice: Namespace) -> Recording:
+def _wanted(asked: Sequence[str], names: list[str], path: FilePath) -> dict[str, list[str]]:
+    """The `names` that each condition stands for: itself, or else all that have its tags."""
+    wanted = {
+        each: [each] if each in names else match_event_names(names, [each], on_missing="ignore")
+        for each in asked or names
+    }
+    owners: dict[str, str] = {}
+    for condition, matched in wanted.items():
+        if not matched:
+            remedy = f"choose from {names}" if names else "raw data have none, so leave it out"
+            raise ValueError(f"{path} has no condition {condition!r}; {remedy}.")
+        for name in matched:
+            if (other := owners.setdefault(name, condition)) != condition:
+                raise ValueError(f"{other!r} and {condition!r} would both count {name!r}; fit them one at a time.")
+    return wanted
+
+
+def _conditions(file: list[Recording], wanted: dict[str, list[str]]) -> list[Recording]:
+    """The trials of a tag are pooled, as in MNE. Averages stay apart, since some may be contrasts."""
+    if isinstance(file[0], mne.BaseEpochs):
+        pooled = (_trials(file[0], condition, names) for condition, names in wanted.items())
+        return [epochs for epochs in pooled if epochs is not None]
+    if isinstance(file[0], mne.Evoked):
+        return [evoked for names in wanted.values() for evoked in file if _names(evoked)[0] in names]
+    return file
+
+
+def _trials(epochs: mne.BaseEpochs, condition: str, names: list[str]) -> mne.BaseEpochs | None:
+    codes = [epochs.event_id[name] for name in names if name in epochs.event_id]
+    if not (mask := np.isin(epochs.events[:, 2], codes)).any():
+        return None
+    chosen = epochs[mask].load_data()
+    chosen.events[:, 2], chosen.event_id = codes[0], {condition: codes[0]}
+    return chosen
+
+
+def _mark(recording: Recording, path: FilePath, choice: Choice) -> None:
     if unknown := [name for name in choice.bads if name not in recording.ch_names]:
         raise ValueError(f"{path} has no channel {unknown[0]!r}; check the spelling after --bads.")
     bads = {*recording.info["bads"], *choice.bads}
     if choice.channels:
         # Picking would drop the reference sensors that a template forward model of compensated data needs.
         wanted = ("mag", "grad") if choice.channels == "meg" else (choice.channels,)
-        types = zip(recording.ch_names, recording.get_channel_types(), strict=True)
-        bads |= {name for name, kind in types if kind not in (*wanted, "ref_meg")}
+        types = dict(zip(recording.ch_names, recording.get_channel_types(), strict=True))
+        if not any(kind in wanted for kind in types.values()):
+            present = ", ".join(sorted(set(types.values())))
+            raise ValueError(f"{path} has no {choice.channels} channel, only {present}; change --channels.")
+        bads |= {name for name, kind in types.items() if kind not in (*wanted, "ref_meg")}
     recording.info["bads"] = sorted(bads)
-    return recording
-
-
-def _recording(path: Path, verbose: str) -> mne.BaseEpochs | mne.io.BaseRaw:
-    return (mne.read_epochs if _EPOCHS_NAME.search(path.name) else mne.io.read_raw)(path, verbose=verbose)
-
-
-def _conditions(path: Path, verbose: str) -> list[tuple[str, Recording]]:
-    if _EPOCHS_NAME.search(path.name):
-        epochs = _recording(path, verbose)
-        masks = {name: epochs.events[:, 2] == code for name, code in epochs.event_id.items()}
-        return [(name, epochs if mask.all() else epochs[mask]) for name, mask in masks.items() if mask.any()]
-    if _RAW_NAME.search(path.name):
-        return [("", _recording(path, verbose))]
-    evokeds = [evoked for evoked in mne.read_evokeds(path, verbose=verbose) if evoked.kind == "average"]
-    if not evokeds:
-        raise ValueError("it holds no average")
-    return [(evoked.comment, evoked) for evoked in evokeds]
-
-
-def _read(name: FilePath, reader: Callable[..., Any], expected: str) -> Any:
-    path = Path(name).expanduser()
-    if not path.exists():
-        raise FileNotFoundError(f"{path} does not exist; check the name.")
-    try:
-        return reader(path, verbose="error")
-    except Exception as error:  # MNE's readers fail on a wrong or cut file with errors of many types
-        raise ValueError(f"Cannot read {path} ({error}); pass an intact file of {expected}.") from error

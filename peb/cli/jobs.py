@@ -1,8 +1,6 @@
 """The work on one person of a cohort. Each job reads files and writes one, so that any machine can run it."""
 
 import operator
-import pickle
-from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, reduce
@@ -13,28 +11,28 @@ import mne
 import numpy as np
 
 from peb import features
-from peb.cli.inputs import read_inputs, read_noise
+from peb.cli.formats import read_noise
+from peb.cli.heads import read_heads
+from peb.cli.inputs import Choice, read_montage, read_runs
 from peb.cli.people import Person
 from peb.forward import template_labels
 from peb.forward.anatomy import SUBJECT
 from peb.forward.sources import Sources
 from peb.inverse import Inversion, Model, invert, read_group_priors
 from peb.inverse.inputs import Forwards
-from peb.inverse.members import make_member
 from peb.inverse.options import Options
-from peb.inverse.pooling import pool
 from peb.inverse.recording import Recording
 from peb.noise import select_covariance
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class Settings(Choice):
     """How everyone is read and fitted.
 
     Attributes
     ----------
-    conditions, channels, bads
-        As the command's ``--condition``, ``--channels`` and ``--bads``.
+    conditions, channels, bads, montage
+        As the command's ``--condition``, ``--channels``, ``--bads`` and ``--montage``.
     priors : sequence of str
         Any of "msp", "iid", "coh", "ebb" and "ebb-depth"; by default as for `peb.invert`.
     group_priors : Path, optional
@@ -45,9 +43,6 @@ class Settings:
         Further options of `peb.invert`, such as `tmin`.
     """
 
-    conditions: Sequence[str] = ()
-    channels: str | None = None
-    bads: Sequence[str] = ()
     priors: Sequence[str] = ()
     group_priors: Path | None = None
     subjects_dir: str | None = None
@@ -67,12 +62,16 @@ class Settings:
         )
         if saved:
             read_group_priors(saved)
-        return replace(self, priors=priors, group_priors=saved, subjects_dir=str(folder) if folder else None)
+        montage, subjects_dir = self.montage, str(folder) if folder else None
+        if montage:
+            read_montage(montage)
+            montage = file if (file := Path(montage).expanduser().absolute()).is_file() else montage
+        return replace(self, montage=montage, priors=priors, group_priors=saved, subjects_dir=subjects_dir)
 
 
 def write_features(person: Person, settings: Settings, request: dict[str, Any], draft: Path) -> None:
     """`request` has the options of `peb.features.extract`, with `labels` as `run_features` takes them."""
-    recordings, forward, noise_cov, options = _read(person, settings)
+    recordings, forward, noise_cov, options = read_person(person, settings)
     if not (options.get("activity") or isinstance(recordings[0], mne.Evoked)):
         # A filter fitted to the conditions' averages would carry the trials' events into their features.
         options["activity"] = "total"
@@ -83,46 +82,20 @@ def write_features(person: Person, settings: Settings, request: dict[str, Any], 
     features.write(features.extract(fit, recordings, **request), draft)
 
 
-def write_fit(person: Person, settings: Settings, draft: Path) -> None:
-    """The person's result."""
-    recordings, forward, noise_cov, options = _read(person, settings)
+def write_fit(person: Person, settings: Settings, store: Path | None, draft: Path) -> None:
+    """The person's result. `store` is as for `read_heads`."""
+    recordings, forward, noise_cov, options = read_person(person, settings, store)
     _fit(recordings, forward, noise_cov, settings, options).save(draft)
 
 
-def write_member(person: Person, settings: Settings, draft: Path) -> None:
-    """The person's part in the pooled fit."""
-    *inputs, options = _read(person, settings)
-    member = make_member(*inputs, priors=settings.priors or None, **options)
-    draft.write_bytes(pickle.dumps(member))
-
-
-def write_priors(members: list[Path], settings: Settings, reference: int | None, draft: Path) -> None:
-    """The priors of the group whose `members` `write_member` wrote."""
-    priors = settings.priors or None
-    pool(_Members(members), priors=priors, reference=reference, subjects_dir=settings.subjects_dir).save(draft)
-
-
-@dataclass(frozen=True)
-class _Members(Sequence):
-    """Each is read when it is asked for, and is not kept."""
-
-    paths: list[Path]
-
-    def __len__(self) -> int:
-        return len(self.paths)
-
-    def __getitem__(self, number: Any) -> Any:
-        return pickle.loads(self.paths[number].read_bytes())
-
-
-def _read(
-    person: Person, settings: Settings
+def read_person(
+    person: Person, settings: Settings, store: Path | None = None
 ) -> tuple[list[Recording], Forwards, mne.Covariance | None, dict[str, Any]]:
+    """The arguments of `peb.invert`, and its options."""
     if person.problem:
         raise ValueError(person.problem)
-    choice = Namespace(condition=settings.conditions, channels=settings.channels, bads=[*settings.bads, *person.bads])
-    forwards = person.forwards[:1] if len(set(person.forwards)) == 1 else person.forwards
-    recordings, forward = read_inputs(person.data, forwards, choice)
+    runs = read_runs(person.data, replace(settings, bads=[*settings.bads, *person.bads]))
+    recordings, forward = [recording for run in runs for recording in run], read_heads(runs, person.forwards, store)
     noises = map(read_noise, person.covariances)
     covariances = [each if isinstance(each, mne.Covariance) else select_covariance(each) for each in noises]
     noise_cov = reduce(operator.add, covariances) if covariances else None

@@ -2,11 +2,12 @@
 
 import re
 from argparse import Namespace
+from pathlib import Path
 
 import numpy as np
 
 from peb import priors
-from peb.cli.inputs import read_noise
+from peb.cli.formats import read_noise
 from peb.inverse import Model
 from peb.inverse.model import COMPARED
 
@@ -45,6 +46,9 @@ def _model(words: list[str], extras: dict[str, list], arguments: Namespace) -> M
 
 
 def _extras(arguments: Namespace) -> dict[str, list]:
+    idle = [name for name, value in vars(arguments).items() if name.startswith(("fmri_", "mri_")) and value]
+    if idle and not arguments.fmri:
+        raise ValueError(f"--{idle[0].replace('_', '-')} concerns an fMRI map; add --fmri, or leave it out.")
     own = enumerate(arguments.noise, 1)
     extras: dict[str, list] = {
         "fmri": [_fmri(arguments)] if arguments.fmri else [],
@@ -69,8 +73,17 @@ def _fmri(arguments: Namespace) -> priors.FMRI:
     )
 
 
-def _matrix(path: str) -> np.ndarray:
+def _matrix(name: str) -> np.ndarray:
+    """Commas part the numbers of a line, unless it has four without that: they are then decimal commas."""
+    rows = []
     try:
-        return np.loadtxt(path, encoding="utf-8-sig")
+        for line in Path(name).expanduser().read_text("utf-8-sig").splitlines():
+            text = re.sub(r'[;|"]', " ", line.partition("#")[0].replace("\N{MINUS SIGN}", "-"))
+            cells = [cell for word in text.split() if (cell := word.strip(","))]
+            cells = [cell.replace(",", ".") for cell in cells] if len(cells) == 4 else text.replace(",", " ").split()
+            rows += [list(map(float, cells))] if cells else []
+        if list(map(len, rows)) != [4] * 4:
+            raise ValueError(f"its lines hold {list(map(len, rows))[:9]} numbers")
     except ValueError as error:
-        raise ValueError(f"Cannot read {path} ({error}); give four lines of four numbers, parted by spaces.") from error
+        raise ValueError(f"Cannot read {name} ({error}); give four lines of four numbers, as UTF-8 text.") from error
+    return np.array(rows)

@@ -14,6 +14,8 @@ import mne
 from mne.utils import logger
 from threadpoolctl import threadpool_limits
 
+from peb.cli.messages import progress, reason
+
 Jobs: TypeAlias = Mapping[str, Callable[[], None]]
 # Each job's name as it ends, and why it failed; empty if it did not.
 Outcomes: TypeAlias = Iterator[tuple[str, str]]
@@ -53,13 +55,8 @@ def _attempt(name: str, job: Callable[[], None], level: int) -> tuple[str, str]:
             job()
         except Exception as error:  # whatever went wrong, it is this person's alone
             logger.info(traceback.format_exc())
-            return name, _reason(error)
+            return name, reason(error)
     return name, ""
-
-
-def _reason(error: BaseException) -> str:
-    expected = isinstance(error, ValueError | TypeError | OSError) and str(error)
-    return " ".join((expected or f"{type(error).__name__}: {error}").split())
 
 
 def _locally(n_jobs: int, jobs: Jobs) -> Outcomes:
@@ -71,9 +68,9 @@ def _locally(n_jobs: int, jobs: Jobs) -> Outcomes:
         with joblib.parallel_config("loky", inner_max_num_threads=1):
             parallel = joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
         try:
-            for name, reason in parallel(calls):
+            for name, failure in parallel(calls):
                 del pending[name]
-                yield name, reason
+                yield name, failure
             suspects = max(suspects - 1, 0)
         except BrokenExecutor:
             suspects = 2 * n_jobs if len(names) > 1 else 0
@@ -86,7 +83,7 @@ def _on_cluster(client: Any, jobs: Jobs) -> Outcomes:
     from distributed import KilledWorker, as_completed
 
     if jobs and not client.nthreads():
-        print("peb: waiting for a worker to join the scheduler", file=sys.stderr, flush=True)
+        progress.info("peb: waiting for a worker to join the scheduler")
     futures = {client.submit(_attempt, name, job, logger.level, pure=False): name for name, job in jobs.items()}
     for future in as_completed(futures, loop=client.loop):
         try:
@@ -96,5 +93,5 @@ def _on_cluster(client: Any, jobs: Jobs) -> Outcomes:
         except KilledWorker:
             yield futures[future], _DIED
         except Exception as error:  # the job never began, as on a worker without peb
-            yield futures[future], _reason(error)
+            yield futures[future], reason(error)
         future.release()

@@ -141,7 +141,7 @@ def test_a_file_that_the_run_did_not_write_or_that_was_edited_is_not_replaced(co
         assert "--overwrite" in command("features", "in/new.csv", "--priors", "iid", "--labels", "4", status=1)
         assert Path("features.csv").read_text() == text
         command("features", "in/new.csv", "--priors", "iid", "--labels", "4", "--overwrite")
-    assert "one of the inputs" in command("features", "in/new.csv", "-o", "in/new.csv", "--overwrite", status=1)
+    assert "named twice" in command("features", "in/new.csv", "-o", "in/new.csv", "--overwrite", status=1)
 
 
 def test_rows_of_one_id_are_runs_whose_trials_keep_their_events():

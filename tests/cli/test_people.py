@@ -116,9 +116,20 @@ def test_derivatives_give_the_cleaned_epochs_with_their_head_and_covariance(tmp_
     assert [[path.stem for path in person.files] for person in people[:2]] == [first, second]
     assert "no cleaned *_epo.fif" in people[2].problem
     assert "forward model for others" in people[3].problem
+    touch(tmp_path, "sub-04_fwd")
+    assert "covariance for others" in find_people(tmp_path)[3].problem
     assert find_people(tmp_path, use="ave")[0].data[0].stem == "sub-01_task-a_ave"
     resting = find_people(tmp_path, task="rest")[0]
     assert [path.stem for path in resting.files] == ["sub-01_task-rest_proc-clean_raw", *first[1:]]
+
+
+def test_someone_whom_the_pipeline_only_filtered_does_not_join_those_whom_it_cleaned(tmp_path):
+    touch(tmp_path, "sub-01_task-a_proc-filt_raw", "sub-02_task-a_proc-filt_raw")
+    assert [person.problem for person in find_people(tmp_path)] == ["", ""]
+    touch(tmp_path, "sub-01_task-a_proc-clean_raw")
+    first, second = find_people(tmp_path)
+    assert first.data[0].stem == "sub-01_task-a_proc-clean_raw"
+    assert "no cleaned *_raw.fif" in second.problem
 
 
 def test_sessions_are_people_and_a_choice_among_files_is_never_guessed(tmp_path):
