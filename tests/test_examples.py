@@ -30,3 +30,8 @@ def test_the_noise_example_prefers_the_empty_room(run):
 
 def test_the_fmri_example_prefers_the_map(run):
     assert run("fmri")["table"].best == "With fMRI"
+
+
+def test_the_brain_age_example_beats_the_dummy(run):
+    errors = run("brain_age")["errors"]
+    assert max(errors["source power"], errors["sensors, riemann"]) < 0.5 * errors["dummy"]

@@ -12,6 +12,7 @@ PAGES = (
     "features.md",
     "groups.md",
     "model.md",
+    "prediction.md",
 )
 
 
@@ -25,6 +26,7 @@ def test_the_examples_in_the_manual_run(tmp_path, monkeypatch):
     assert sorted(path.name for path in tmp_path.iterdir()) == [
         "a-peb.h5",
         "a.html",
+        "age.html",
         "features.npz",
         "models.html",
         "priors.h5",

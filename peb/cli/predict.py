@@ -97,4 +97,4 @@ def _chosen(table: pd.DataFrame, wanted: list[str] | None) -> pd.DataFrame:
     matches = np.array([[f"{name}.".startswith(f"{each}.") for name in names] for each in wanted])
     if not matches.any(axis=1).all():
         raise ValueError(f"There is no block {wanted[matches.any(axis=1).argmin()]!r}; choose from {listed(names)}.")
-    return table.loc[:, matches.any(axis=0)[numbers]]
+    return table.loc[:, matches[:, numbers].any(axis=0)]

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from importlib.util import find_spec
+from math import isnan
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -124,7 +125,7 @@ def write_rows(path: Path, header: Iterable[str], rows: Iterable[tuple[Iterable,
         writer.writerow(map(_inert, header))
         for labels, numbers in rows:
             cells = (_inert(label) if isinstance(label, str) else label for label in labels)
-            writer.writerow([*cells, *np.where(np.isnan(numbers), None, numbers)])
+            writer.writerow([*cells, *("" if isnan(number) else number for number in numbers.tolist())])
 
 
 def _inert(text: str) -> str:

@@ -58,9 +58,9 @@ class Evaluation:
         return pd.DataFrame({fold: _scores(rows, self.settings["classes"]).iloc[:, 0] for fold, rows in by_fold}).T
 
     def __repr__(self) -> str:
-        model, dummy = self.scores.iloc[:, 0]
+        name, (model, dummy) = self.scores.columns[0], self.scores.iloc[:, 0]
         test = "" if self.p_value is None else f", p = {self.p_value:.3g}"
-        return f"<Evaluation | {len(self.predictions)} rows, {self.scores.columns[0]} {model:.3g} (dummy {dummy:.3g}){test}>"
+        return f"<Evaluation | {len(self.predictions)} rows, {name} {model:.3g} (dummy {dummy:.3g}){test}>"
 
     def _repr_html_(self) -> str:
         from peb.report import prediction
@@ -168,8 +168,7 @@ def _score(observed: ArrayLike, predicted: ArrayLike, classes: bool) -> dict[str
 
 def _check(X: ArrayLike, y: ArrayLike, classes: bool, delta: bool, permutations: int) -> None:
     check_consistent_length(X, y)
-    tables = isinstance(X, pd.DataFrame) and isinstance(y, pd.Series)
-    if tables and not isinstance(y.index, pd.RangeIndex) and not _same_ids(X, y):
+    if isinstance(X, pd.DataFrame) and isinstance(y, pd.Series) and _differ(X.index, y.index):
         raise ValueError("X and y have different ids, or another order; pass y.loc[X.index], or y.to_numpy() if right.")
     if pd.isna(np.asarray(y)).any() or len(pd.unique(np.ravel(y))) < 2:
         raise ValueError("The outcome has a missing value, or is the same for all; keep rows with known, varied ones.")
@@ -179,8 +178,10 @@ def _check(X: ArrayLike, y: ArrayLike, classes: bool, delta: bool, permutations:
         raise ValueError(f"permutations is {permutations}; give a number of shuffles, such as 1000, or 0 for no test.")
 
 
-def _same_ids(X: pd.DataFrame, y: pd.Series) -> bool:
-    return isinstance(X.index, pd.RangeIndex) or X.index.get_level_values(0).equals(y.index.get_level_values(0))
+def _differ(first: pd.Index, second: pd.Index) -> bool:
+    """Whether both hold ids, and these are not the same."""
+    numbered = isinstance(first, pd.RangeIndex) or isinstance(second, pd.RangeIndex)
+    return not (numbered or first.get_level_values(0).equals(second.get_level_values(0)))
 
 
 def _test_fold(model: Any, X: Any, y: np.ndarray, groups: Any, fold: Fold) -> tuple[pd.DataFrame, pd.DataFrame]:

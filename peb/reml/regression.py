@@ -135,7 +135,7 @@ class _OneSample:
         self.floor = _CLEANEST * outcome @ outcome / samples
         self.spare, self.spare_power = max(samples - features, 0), 0.0
         if self.spare:
-            root = np.linalg.qr(np.c_[design, outcome], mode="r")
+            root = linalg.qr(np.c_[design, outcome], overwrite_a=True, mode="raw", check_finite=False)[1]
             design, outcome, self.spare_power = root[:-1, :-1], root[:-1, -1], root[-1, -1] ** 2
         self.design, self.outcome = design, outcome
         self.blocks = np.split(design, np.cumsum(widths)[:-1], axis=1)
