@@ -6,11 +6,9 @@ import numpy as np
 from scipy import linalg
 from scipy.special import softmax
 
+from peb.predict.covariance.gaps import Gaps, find_gaps, log_above
 from peb.predict.covariance.matrices import pieces, powers, triangles
-from peb.predict.covariance.reference import Reference, compose
-
-# A channel with less than this share of its usual power, beside the person's other channels, is flat.
-_FLAT = 1e-6
+from peb.predict.covariance.reference import Reference, channel_gains, compose
 
 
 @dataclass(frozen=True)
@@ -25,14 +23,13 @@ class Upper:
 
 @dataclass(frozen=True)
 class Diagonal:
-    """The log power of channels multiplied by `gains`. A flat channel gets the mean of the person's others."""
+    """The log power of channels multiplied by `gains`, with the `gaps` that flat channels leave filled."""
 
     gains: np.ndarray
+    gaps: Gaps
 
     def __call__(self, matrices: np.ndarray) -> np.ndarray:
-        power = powers(matrices) * self.gains**2
-        logs = np.ma.log(np.ma.masked_less_equal(power, _FLAT * np.median(power, axis=1, keepdims=True)))
-        return np.where(np.ma.getmaskarray(logs), logs.mean(axis=1, keepdims=True).filled(0), logs.data)
+        return self.gaps.fill(log_above(powers(matrices) * self.gains**2, 0))
 
 
 @dataclass(frozen=True)
@@ -58,6 +55,11 @@ class Filtered:
 
 
 Embedding = Upper | Diagonal | Tangent | Filtered
+
+
+def diagonal(matrices: np.ndarray) -> Diagonal:
+    gains = channel_gains(matrices)
+    return Diagonal(gains, find_gaps(log_above(powers(matrices) * gains**2, 0)))
 
 
 def comodulating(matrices: np.ndarray, reference: Reference, targets: np.ndarray, count: int | None) -> Filtered:

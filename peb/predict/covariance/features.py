@@ -11,7 +11,7 @@ from sklearn.preprocessing import LabelBinarizer
 from sklearn.utils import Tags, assert_all_finite, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
-from peb.predict.covariance.embeddings import Diagonal, Embedding, Filtered, Tangent, Upper, comodulating
+from peb.predict.covariance.embeddings import Embedding, Filtered, Tangent, Upper, comodulating, diagonal
 from peb.predict.covariance.matrices import as_bands, in_threads, spans
 from peb.predict.covariance.reference import channel_gains, find_reference
 
@@ -44,8 +44,8 @@ class CovarianceFeatures(TransformerMixin, OnCovariances):
         "spoc": the log power of spatial filters whose power follows a numerical `y`. "csp": the same for classes,
         each against the rest. "diag": the channels' log power. "upper": the covariances themselves.
     rank : int, optional
-        The size of the common subspace of "riemann", "spoc" and "csp". By default, the rank that nine in ten of the
-        training matrices reach.
+        The size of the common subspace of "riemann", "spoc" and "csp". By default, the number of directions that most
+        training people have, and at least their median rank.
     n_components : int, optional
         The most filters of "spoc" for each band, and of "csp" for each band and class. By default, the rank.
 
@@ -113,8 +113,10 @@ class CovarianceFeatures(TransformerMixin, OnCovariances):
         return targets - targets.mean(axis=0)
 
     def _embedding(self, matrices: np.ndarray, targets: np.ndarray) -> Embedding:
-        if self.method in ("upper", "diag"):
-            return (Upper if self.method == "upper" else Diagonal)(channel_gains(matrices))
+        if self.method == "upper":
+            return Upper(channel_gains(matrices))
+        if self.method == "diag":
+            return diagonal(matrices)
         reference = find_reference(matrices, self.rank)
         if self.method == "riemann":
             return Tangent(reference)

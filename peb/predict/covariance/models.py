@@ -4,53 +4,52 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin, RegressorMixin
+from scipy.special import softmax
+from sklearn.base import ClassifierMixin, RegressorMixin, clone
+from sklearn.model_selection import StratifiedKFold
 from sklearn.utils import column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
+from peb.predict.covariance.classes import IndicatorRidge, calibrate
 from peb.predict.covariance.features import CovarianceFeatures, OnCovariances
-from peb.predict.covariance.ridges import SoftmaxRidge, ridge
+from peb.predict.ridge import EvidenceRidge
+
+# The folds in which CSP's probabilities are calibrated.
+_FOLDS = 3
 
 
-class _Model(OnCovariances):
-    def _learn_features(self, X: ArrayLike, y: ArrayLike, method: str) -> np.ndarray:
-        self.features_ = CovarianceFeatures(method, rank=self.rank, n_components=self.n_components)
-        return self.features_.fit_transform(X, y)
-
-    def _features(self, X: ArrayLike) -> np.ndarray:
-        check_is_fitted(self, "ridge_")
-        return self.features_.transform(X)
-
-
-class CovarianceRegressor(RegressorMixin, _Model):
-    """Ridge regression on `CovarianceFeatures`, whose parameters it takes.
+class CovarianceRegressor(RegressorMixin, OnCovariances):
+    """Ridge regression on `CovarianceFeatures`, whose parameters it takes, with a penalty for each band.
 
     X has shape (people, bands, channels, channels) or (people, channels, channels).
 
     Attributes
     ----------
     features_ : CovarianceFeatures
-    ridge_ : sklearn.linear_model.RidgeCV
-        Its penalty has the least leave-one-out error.
+    ridge_ : EvidenceRidge
+        Its `relevance_` is the share of the outcome's variance that is put down to each band.
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn the features and their weights for `y`, of shape (people,)."""
         y = column_or_1d(y, dtype=float, warn=True)
-        features = self._learn_features(X, y, self.method)
-        self.ridge_ = ridge(features).fit(features, y)
+        self.features_ = CovarianceFeatures(self.method, rank=self.rank, n_components=self.n_components)
+        features = self.features_.fit_transform(X, y)
+        self.ridge_ = EvidenceRidge(self.features_.blocks_).fit(features, y)
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The outcome, of shape (people,)."""
-        features = self._features(X)
-        return self.ridge_.predict(features)
+        check_is_fitted(self, "ridge_")
+        return np.asarray(self.ridge_.predict(self.features_.transform(X)))
 
 
-class CovarianceClassifier(ClassifierMixin, _Model):
-    """Ridge classification on `CovarianceFeatures`, whose parameters it takes. Here "spoc" means "csp".
+class CovarianceClassifier(ClassifierMixin, OnCovariances):
+    """Ridge classification on `CovarianceFeatures`, whose parameters it takes, with a penalty for each band.
 
-    X has shape (people, bands, channels, channels) or (people, channels, channels).
+    X has shape (people, bands, channels, channels) or (people, channels, channels). Here "spoc" means "csp".
+    Probabilities are calibrated on scores of training rows that were left out.
 
     Attributes
     ----------
@@ -60,23 +59,45 @@ class CovarianceClassifier(ClassifierMixin, _Model):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn the features and their weights for the labels `y`, of shape (people,)."""
-        y = column_or_1d(y, warn=True)
-        features = self._learn_features(X, y, "csp" if self.method == "spoc" else self.method)
-        self.ridge_ = SoftmaxRidge().fit(features, y)
-        self.classes_ = self.ridge_.classes_
+        X, y = np.asarray(X), column_or_1d(y, warn=True)
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError(f"y holds the classes {self.classes_.tolist()}; expected two or more.")
+        indicators = np.eye(len(self.classes_))[codes]
+        method = "csp" if self.method == "spoc" else self.method
+        self.features_ = CovarianceFeatures(method, rank=self.rank, n_components=self.n_components)
+        self._ridge = _learn(self.features_, X, indicators)
+        scores = self._ridge.left_out_
+        if method == "csp" and np.bincount(codes).min() >= _FOLDS:
+            # The filters have seen every label, so a row must be left out of them too.
+            scores = np.empty_like(scores)
+            for train, test in StratifiedKFold(_FOLDS).split(X, codes):
+                features = clone(self.features_)
+                scores[test] = _learn(features, X[train], indicators[train]).predict(features.transform(X[test]))
+        self._slope, self._offsets = calibrate(scores, indicators)
         return self
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """The log odds of the second of two classes, or of more classes a score for each."""
-        features = self._features(X)
-        return self.ridge_.decision_function(features)
+        logits = self._logits(X)
+        return logits[:, 1] - logits[:, 0] if len(self.classes_) == 2 else logits
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Probabilities, of shape (people, classes)."""
-        features = self._features(X)
-        return self.ridge_.predict_proba(features)
+        return softmax(self._logits(X), axis=1)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The most probable labels."""
-        features = self._features(X)
-        return self.ridge_.predict(features)
+        best = self._logits(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _logits(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self, "_slope")
+        return self._slope * self._ridge.predict(self.features_.transform(X)) + self._offsets
+
+
+def _learn(features: CovarianceFeatures, X: np.ndarray, indicators: np.ndarray) -> IndicatorRidge:
+    """Fit `features`, and a ridge on them."""
+    vectors = features.fit_transform(X, indicators.argmax(axis=1))
+    return IndicatorRidge(features.blocks_).fit(vectors, indicators)
