@@ -97,6 +97,14 @@ class Sources:
         """A rising number for each source, from its part and its vertex number."""
         return _keys(self.vertices_by_part)
 
+    def mesh_size(self, part: int) -> int:
+        """The number of vertices of the whole surface or grid that a part's sources were picked from."""
+        return int(self.mesh.split(" ")[part].partition(":")[0])
+
+    def coordinates(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """The columns of a table that place these sources."""
+        return dict(zip(("x_mm", "y_mm", "z_mm"), 1e3 * self.positions[rows].T, strict=True))
+
     def require_subject(self, subject: str | None, holder: str) -> None:
         """Refuse vertex numbers that are another subject's."""
         if subject and self.subject and subject != self.subject:

@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
+from peb.forward.atlas import Atlas
+from peb.forward.correspondence import SubjectsDir
 from peb.inverse.files import FilePath
 from peb.inverse.result import Inversion
-from peb.inverse.tables import format_number
+from peb.inverse.tables import format_number, notebook_html
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -52,6 +54,9 @@ class Comparison:
     def __repr__(self) -> str:
         return self.to_data_frame().to_string(float_format=format_number)
 
+    def _repr_html_(self) -> str:
+        return notebook_html(f"<Comparison | best: {self.best}>", self.to_data_frame().reset_index())
+
     @property
     def free_energy(self) -> pd.Series:
         """Each model's log evidence, in nats. A difference of 3 is odds of 20 to 1."""
@@ -88,13 +93,18 @@ class Comparison:
         return average
 
     def plot(self) -> "Figure":
-        """Draw each model's evidence against the best one's."""
+        """Draw each model's evidence as a bar."""
         from peb import report
 
         return report.plot_comparison(self)
 
-    def report(self, path: FilePath, *, overwrite: bool = False) -> None:
-        """Write the ranking and every model's fit as one self-contained HTML file."""
+    def report(
+        self, path: FilePath, *, overwrite: bool = False, labels: Atlas = None, subjects_dir: SubjectsDir = None
+    ) -> None:
+        """Write the ranking, the best fit in full and the others in brief as one self-contained HTML file.
+
+        `labels` and `subjects_dir` give the sources anatomical names; see `peb.report.source_table`.
+        """
         from peb import report
 
-        report.write_report(self, path, overwrite=overwrite)
+        report.write_report(self, path, overwrite=overwrite, labels=labels, subjects_dir=subjects_dir)

@@ -77,10 +77,14 @@ class Filter:
         return np.sqrt(self.null_variance * self.nave / nave)
 
     def std(self, data: np.ndarray, nave: float) -> np.ndarray:
-        """The posterior standard deviation of `currents`. Its unresolved part waxes and wanes with the response."""
+        """The posterior standard deviation of `currents`."""
+        return self.std_of(self.noise_variance, self.unresolved_variance, data, nave)
+
+    def std_of(self, noise: np.ndarray, unresolved: np.ndarray, data: np.ndarray, nave: float) -> np.ndarray:
+        """The same for any currents with these variances. The `unresolved` part waxes and wanes with the response."""
         strength = np.sum((self.courses @ self.operator @ data) ** 2, axis=0)
-        variance = np.outer(self.unresolved_variance, strength)
-        variance += self.noise_variance[:, None] * self.nave / nave
+        variance = np.outer(unresolved, strength)
+        variance += noise[:, None] * self.nave / nave
         return np.sqrt(variance, out=variance)
 
     def run_of(self, info: mne.Info, run: int | None) -> int:

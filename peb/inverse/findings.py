@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,12 +26,38 @@ def _nothing() -> np.ndarray:
     return np.empty(0)
 
 
+class Moments(NamedTuple):
+    """The net dipole moments of the patches, in multiples of `unit` A m.
+
+    Their `filters` and their prior covariance `with_modes` have shape (patches, 3, modes), and their own `covariances`
+    (patches, 3, 3). `signal` and `noise` are the covariances that all currents, and all else, give the modes.
+    """
+
+    filters: np.ndarray
+    with_modes: np.ndarray
+    covariances: np.ndarray
+    signal: np.ndarray
+    noise: np.ndarray
+    unit: float
+
+    def along_main_axis(self, group: list[int], samples: np.ndarray, normal: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The direction in which the sum of a `group` is strongest, and the two parts of its error's variance there."""
+        filters, with_modes, covariance = (each[group].sum(axis=0) for each in self[:3])
+        axis = np.linalg.svd(filters @ samples, full_matrices=False)[0][:, 0]
+        axis *= np.copysign(1, axis @ normal)
+        row = axis @ filters
+        unresolved = max(axis @ covariance @ axis - 2 * axis @ with_modes @ row + row @ self.signal @ row, 0)
+        return axis, self.unit**2 * np.array([row @ self.noise @ row, unresolved])
+
+
 @dataclass(frozen=True, eq=False)
 class Findings:
     """An entry for each source found; all are empty without a sparse prior. See `Inversion.sources`.
 
-    `moments`, of shape (found, 3, modes), filters the reduced data into each one's net dipole moment. `activity` has an
-    entry for every source of the forward model: the probability that it lies within the half maximum of a patch.
+    `moments`, of shape (found, 3, modes), filters the reduced data into each one's net dipole moment. That is strongest
+    along `axes` (found, 3), where it has the noise and unresolved `variances` (found, 2) that `Filter` describes.
+    `activity` has an entry for every source of the forward model: the probability that it lies within the half maximum
+    of a patch.
     """
 
     centres: np.ndarray = field(default_factory=_nothing)
@@ -38,12 +65,18 @@ class Findings:
     radii_mm: np.ndarray = field(default_factory=_nothing)
     extents_mm: np.ndarray = field(default_factory=_nothing)
     moments: np.ndarray = field(default_factory=_nothing)
+    axes: np.ndarray = field(default_factory=_nothing)
+    variances: np.ndarray = field(default_factory=_nothing)
     activity: np.ndarray = field(default_factory=_nothing)
 
-    def table(
-        self, spatial: Filter, conditions: Sequence[Condition], tmin: float | None, tmax: float | None
-    ) -> pd.DataFrame:
-        """A row for each source, with its peak within the window of any of the conditions, if there are any."""
+    def courses(self, spatial: Filter, condition: Condition) -> tuple[np.ndarray, np.ndarray]:
+        """The posterior mean and standard deviation of the moments along their axes, shape (found, times), in A m."""
+        rows = self.axes.reshape(-1, 1, 3) @ self.moments.reshape(-1, 3, len(spatial.operator))
+        std = spatial.std_of(*self.variances.reshape(-1, 2).T, condition.data, condition.nave)
+        return rows[:, 0] @ spatial.operator @ condition.data, std
+
+    def table(self, spatial: Filter, windows: Sequence[tuple[Condition, np.ndarray]]) -> pd.DataFrame:
+        """A row for each source, with its peak within any of the `windows`: conditions, each with a mask of times."""
         centres = self.centres.astype(int)
         columns = {
             "source": centres,
@@ -51,7 +84,7 @@ class Findings:
             "radius_95_mm": self.radii_mm,
             "extent_mm": self.extents_mm,
         }
-        if windows := [(each, each.window(tmin, tmax)) for each in conditions]:
+        if windows:
             reduced = spatial.operator @ np.hstack([each.data[:, window] for each, window in windows])
             sizes = np.linalg.norm(self.moments.reshape(-1, 3, len(reduced)) @ reduced, axis=1)
             peaks = sizes.argmax(axis=1)
@@ -60,16 +93,13 @@ class Findings:
                 "peak_time": np.concatenate([each.times[window] for each, window in windows])[peaks],
                 "peak_condition": np.concatenate([[each.name] * window.sum() for each, window in windows])[peaks],
             }
-        places = dict(zip(("x_mm", "y_mm", "z_mm"), 1e3 * spatial.space.positions[centres].T, strict=True))
-        return pd.DataFrame(columns | places)
+        return pd.DataFrame(columns | spatial.space.coordinates(centres))
 
 
-def summarise(patches: Sequence[Patch], moments: np.ndarray, problem: Problem) -> Findings:
-    """Gather `patches`, strongest first, into sources, given the filters of their `moments`."""
+def summarise(patches: Sequence[Patch], moments: Moments, problem: Problem) -> Findings:
+    """Gather `patches`, strongest first, into sources, given their `moments`."""
     positions, misplace = 1e3 * problem.sources.positions, head_error(problem.sources).misplace_mm
-    rows, totals = [], []
-    moments = moments.reshape(len(patches), 3, len(problem.samples))
-    courses = moments @ problem.samples
+    rows, totals, courses = [], [], moments.filters @ problem.samples
     for group in gather_patches(patches, courses, problem.sources):
         members, shares = [patches[at] for at in group], np.linalg.norm(courses[group], axis=(1, 2))
         shares /= shares.sum()
@@ -82,10 +112,12 @@ def summarise(patches: Sequence[Patch], moments: np.ndarray, problem: Problem) -
         width = np.sqrt(shares @ (widths**2 + np.sum((means - shares @ means) ** 2, axis=1) / 2))
         probability = 1 - np.prod([1 - each.choice.claim for each in members])
         rows.append((centres[centre], probability, radius + misplace, _FWHM_PER_STD * width))
-        totals.append(moments[group].sum(axis=0))
+        normal = problem.sources.frames[centres[centre], 0]
+        totals.append((moments.filters[group].sum(axis=0), *moments.along_main_axis(group, problem.samples, normal)))
     centres, probabilities, radii, extents = np.reshape(rows, (-1, 4)).T
+    filters, axes, variances = (np.array([each[at] for each in totals]) for at in range(3))
     return Findings(
-        centres.astype(int), probabilities, radii, extents, np.array(totals), activity(patches, len(positions))
+        centres.astype(int), probabilities, radii, extents, filters, axes, variances, activity(patches, len(positions))
     )
 
 

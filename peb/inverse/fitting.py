@@ -15,7 +15,7 @@ from peb.forward.gain import lead_field
 from peb.forward.variations import SKULL, Variations
 from peb.fusion.modalities import silent_modality
 from peb.inverse.filter import Filter
-from peb.inverse.findings import Findings, summarise
+from peb.inverse.findings import Findings, Moments, summarise
 from peb.inverse.head_search import Head, search_head
 from peb.inverse.learning import Learned, learn
 from peb.inverse.model import Model
@@ -68,7 +68,7 @@ def _fit_model(reduction: Reduction, problem: Problem, model: Model, options: Op
         sensors=sensors,
         conditions=reduction.conditions,
         ongoing=np.empty(0) if options.activity == "evoked" else _ongoing(reduction, learned, posterior),
-        findings=_findings(learned, posterior),
+        findings=_findings(learned, posterior, reduction.unit),
         hyperparameters=hyperparameters,
         modalities=_modalities(reduction, learned, posterior.fitted, sensors.projector),
         head=head.table(),
@@ -168,13 +168,20 @@ def _sensor_fit(reduction: Reduction, fitted: np.ndarray, options: Options) -> S
     return SensorFit(places, projector, fields / reduction.unit, whitening.whitener, measured, sensors.band, ongoing)
 
 
-def _findings(learned: Learned, posterior: reml.Posterior) -> Findings:
+def _findings(learned: Learned, posterior: reml.Posterior, unit: float) -> Findings:
     if learned.patches is None:
         return Findings()
-    problem, patches = learned.problem, zip(learned.sparse, posterior.amplitudes, strict=True)
+    problem = learned.problem
     directions = problem.sources.frames[:, : problem.spread.shape[1]].reshape(-1, 3)
-    moments = [np.sqrt(term.weight) * (directions.T @ term.factor) @ amplitudes for term, amplitudes in patches]
-    return summarise(learned.patches, np.array(moments), problem)
+    filters, with_modes = np.zeros((2, len(learned.sparse), 3, len(problem.samples)))
+    covariances = np.zeros((len(learned.sparse), 3, 3))
+    for at, (term, amplitudes) in enumerate(zip(learned.sparse, posterior.amplitudes, strict=True)):
+        factor = np.sqrt(term.weight) * term.factor
+        net = directions.T @ factor
+        filters[at], with_modes[at], covariances[at] = net @ amplitudes, net @ problem.fields(factor).T, net @ net.T
+    signal = total([term for term in learned.terms if term.factor is not None])
+    moments = Moments(filters, with_modes, covariances, signal, total(learned.terms) - signal, unit)
+    return summarise(learned.patches, moments, problem)
 
 
 @cache

@@ -11,11 +11,13 @@ import pandas as pd
 from scipy import sparse
 
 from peb import mesh
-from peb.forward.correspondence import taken
+from peb.forward.atlas import Atlas
+from peb.forward.correspondence import SubjectsDir, taken
 from peb.inverse import storage
 from peb.inverse.files import FilePath
 from peb.inverse.group_priors import GroupPriors
 from peb.inverse.result import Inversion
+from peb.inverse.tables import notebook_html
 from peb.priors.base import require_width
 
 if TYPE_CHECKING:
@@ -55,6 +57,9 @@ class Group:
             f"{len(self.priors.space)} common sources, free energy {self.free_energy:.1f}>"
         )
 
+    def _repr_html_(self) -> str:
+        return notebook_html(repr(self), self.sources, self.to_data_frame().reset_index())
+
     def __getitem__(self, name: str) -> Inversion:
         if name not in self.names:
             raise KeyError(f"Nobody is named {name!r}; choose from {list(self.names)}, or index group.fits.")
@@ -90,8 +95,7 @@ class Group:
         columns, space = self.priors.centres, self.priors.space
         spans = map(slice, columns.starts[:-1], columns.starts[1:])
         found = np.array([columns.rows[span][columns.values[span].argmax()] for span in spans], int)
-        places = dict(zip(("x_mm", "y_mm", "z_mm"), 1e3 * space.positions[found].T, strict=True))
-        return pd.DataFrame({"source": found, "probability": self.priors.probabilities} | places)
+        return pd.DataFrame({"source": found, "probability": self.priors.probabilities} | space.coordinates(found))
 
     @cached_property
     def adjacency(self) -> sparse.coo_array:
@@ -142,16 +146,21 @@ class Group:
         storage.write(self, path, overwrite)
 
     def plot(self) -> "Figure":
-        """Draw the group's probability map, or without a sparse prior its mean current."""
+        """Draw the people's mean current, and its time course around the group's sources."""
         from peb import report
 
         return report.plot_group(self)
 
-    def report(self, path: FilePath, *, overwrite: bool = False) -> None:
-        """Write the map, the group's sources and a row for each person as one self-contained HTML file."""
+    def report(
+        self, path: FilePath, *, overwrite: bool = False, labels: Atlas = None, subjects_dir: SubjectsDir = None
+    ) -> None:
+        """Write the maps, the sources, a row for each person and the methods as one self-contained HTML file.
+
+        `labels` and `subjects_dir` give the sources anatomical names; see `peb.report.source_table`.
+        """
         from peb import report
 
-        report.write_report(self, path, overwrite=overwrite)
+        report.write_report(self, path, overwrite=overwrite, labels=labels, subjects_dir=subjects_dir)
 
     def to_data_frame(self) -> pd.DataFrame:
         """A row for each person."""

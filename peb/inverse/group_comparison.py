@@ -10,7 +10,7 @@ from scipy import special
 
 from peb.inverse.comparison import Comparison
 from peb.inverse.group import Group
-from peb.inverse.tables import format_number
+from peb.inverse.tables import format_number, notebook_html
 
 # The counts of the models are refined until none moves by more than this, or this often.
 _TOLERANCE, _MOST_STEPS = 1e-8, 10_000
@@ -49,6 +49,10 @@ class GroupComparison:
 
     def __repr__(self) -> str:
         return self.to_data_frame().to_string(float_format=format_number)
+
+    def _repr_html_(self) -> str:
+        heading = f"<GroupComparison | {len(self.free_energies)} people, best: {self.best}>"
+        return notebook_html(heading, self.to_data_frame().reset_index())
 
     @property
     def free_energy(self) -> pd.Series:

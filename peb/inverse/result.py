@@ -9,6 +9,8 @@ import mne
 import numpy as np
 import pandas as pd
 
+from peb.forward.atlas import Atlas
+from peb.forward.correspondence import SubjectsDir
 from peb.forward.spectra import Band, Window
 from peb.forward.volume import volume_image
 from peb.inverse import storage
@@ -19,6 +21,7 @@ from peb.inverse.findings import Findings
 from peb.inverse.power import BANDS, Power, source_power
 from peb.inverse.recording import Condition, Recording
 from peb.inverse.sensor_fit import SensorFit
+from peb.inverse.tables import notebook_html
 from peb.priors.user import AnyLabel
 
 if TYPE_CHECKING:
@@ -81,6 +84,9 @@ class Inversion:
             f"condition(s){found}, free energy {self.free_energy:.1f}{'' if self.converged else ', NOT converged'}>"
         )
 
+    def _repr_html_(self) -> str:
+        return notebook_html(repr(self), self.sources if len(self.sources) else self.hyperparameters)
+
     def __getitem__(self, name: str) -> "Inversion":
         chosen = tuple(condition for condition in self.conditions if condition.name == name)
         if not chosen:
@@ -131,7 +137,28 @@ class Inversion:
         `extent_mm` is its full width at half maximum. `peak_nam` is its largest net dipole moment, reached at
         `peak_time` in `peak_condition`. `x_mm`, `y_mm` and `z_mm` are in the MRI frame.
         """
-        return self.findings.table(self.filter, self.conditions, self.settings["tmin"], self.settings["tmax"])
+        return self.findings.table(self.filter, [(each, self.window(each)) for each in self.conditions])
+
+    @property
+    def moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """The net dipole moment of each of `sources` over time, and its posterior standard deviation, in A m.
+
+        Both have shape (sources found, times), along the direction in which the moment is strongest. Unlike the current
+        at one vertex, it hardly depends on a patch's exact place and width.
+        """
+        return self.findings.courses(self.filter, self.only)
+
+    @property
+    def at_sensors(self) -> tuple[np.ndarray, np.ndarray]:
+        """The data after referencing and projection, and the field of the currents, in the sensors' units.
+
+        Both have shape (channels, times), with a row for each of ``fit.filter.channels.names``.
+        """
+        return self.sensors.projector @ self.only.data, self.sensors.fields @ (self.filter.operator @ self.only.data)
+
+    def window(self, condition: Condition) -> np.ndarray:
+        """A mask of the samples of one of `conditions` that the priors were fitted to."""
+        return condition.window(self.settings["tmin"], self.settings["tmax"])
 
     def apply(
         self, other: Recording, *, labels: AnyLabel | Sequence[AnyLabel] | None = None, run: int | None = None
@@ -199,11 +226,16 @@ class Inversion:
 
         return report.plot_inversion(self)
 
-    def report(self, path: FilePath, *, overwrite: bool = False) -> None:
-        """Write the figures, tables and settings as one self-contained HTML file."""
+    def report(
+        self, path: FilePath, *, overwrite: bool = False, labels: Atlas = None, subjects_dir: SubjectsDir = None
+    ) -> None:
+        """Write the figures, tables and methods as one self-contained HTML file.
+
+        `labels` and `subjects_dir` give the sources anatomical names; see `peb.report.source_table`.
+        """
         from peb import report
 
-        report.write_report(self, path, overwrite=overwrite)
+        report.write_report(self, path, overwrite=overwrite, labels=labels, subjects_dir=subjects_dir)
 
     @property
     def only(self) -> Condition:

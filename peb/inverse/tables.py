@@ -1,5 +1,7 @@
 """How the numbers and headings of a result's tables are written."""
 
+from html import escape
+
 import pandas as pd
 
 # A 95% interval reaches this many standard deviations to either side.
@@ -16,7 +18,19 @@ _HEADINGS = {
     "free_energy": "Free energy (nats)",
     "held_out_error": "Held-out error",
     "gain_std": "Gain SD",
+    "number": "No.",
+    "source": "Row in stc",
+    "rms_nam": "RMS current (nAm)",
+    "weight_low": "95% from",
+    "weight_high": "95% to",
+    "low": "95% from",
+    "high": "95% to",
+    "explained_in_window": "Whitened power explained in the window",
 }
+# Columns from 0 to 1, in which the digits of a tiny number would only distract.
+_SHARES = ("probability", "share", "precision_share", "exceedance", "protected_exceedance")
+# A notebook shows no more rows than this.
+_MOST_ROWS = 40
 
 
 def format_number(value: float) -> str:
@@ -24,9 +38,16 @@ def format_number(value: float) -> str:
     return f"{value:.1f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
-def html_table(table: pd.DataFrame) -> str:
+def html_table(table: pd.DataFrame, max_rows: int | None = None) -> str:
     """`table` without its index and with its text escaped. Columns in snake case get headings in words."""
-    return table.rename(columns=_heading).to_html(index=False, border=0, float_format=format_number, na_rep="")
+    table = table.round(dict.fromkeys(_SHARES, 3)).rename(columns=_heading)
+    return table.to_html(index=False, border=0, float_format=format_number, na_rep="", max_rows=max_rows)
+
+
+def notebook_html(heading: str, *tables: pd.DataFrame) -> str:
+    """How a result shows in a notebook: a line of text over those of its `tables` that have rows."""
+    shown = "".join(html_table(table, _MOST_ROWS) for table in tables if len(table))
+    return f"<div><p><code>{escape(heading)}</code></p>{shown}</div>"
 
 
 def _heading(column: object) -> str:

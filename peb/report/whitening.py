@@ -1,4 +1,4 @@
-"""The figure that shows whether a noise covariance fits a recording."""
+"""The figures that show whether a noise covariance fits a recording, and whether a fit leaves only noise."""
 
 from collections.abc import Mapping
 
@@ -9,11 +9,12 @@ from matplotlib.figure import Figure
 
 from peb.forward.channels import common_channels
 from peb.forward.subspace import Stretch
+from peb.inverse import Inversion
 from peb.inverse.recording import remove_baseline
 from peb.inverse.tables import Z_95
 from peb.noise import CovarianceComparison
 from peb.noise.spatial import whiten
-from peb.report.figures import prepared
+from peb.report.canvas import INK, RED, draw_butterfly, open_frame, prepared, time_axis
 
 
 def plot_whitening(
@@ -53,11 +54,40 @@ def plot_whitening(
     top, bottom = figure.subplots(2, sharex=True)
     _draw_butterfly(top, 1e3 * evoked.times, *next(iter(whitened.items())))
     _draw_powers(bottom, 1e3 * evoked.times, whitened)
+    bottom.axhline(1, color=INK, linestyle="--")
     for axes in (top, bottom):
         axes.margins(x=0)
-        axes.spines[["top", "right"]].set_visible(False)
+        open_frame(axes)
         for text in axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False).get_texts():
             text.set_parse_math(False)
+    return figure
+
+
+def plot_residuals(fit: Inversion, figure: Figure | None = None) -> Figure:
+    """What the currents leave of the whitened response, and the global field power of both.
+
+    If only noise is left, 95% of it lies within ±1.96, and its power is 1. Without a noise covariance the unit is
+    instead the root mean square of each sensor type's data. With several conditions, pass ``fit[name]``.
+    """
+    times, window = 1e3 * fit.only.times, fit.window(fit.only)
+    data, fitted = (np.sqrt(fit.only.nave / fit.filter.nave) * fit.sensors.whitener @ each for each in fit.at_sensors)
+    residual, figure = data - fitted, prepared(figure, 2.7)
+    left, right = figure.subplots(1, 2)
+    draw_butterfly(left, times, residual, INK)
+    _draw_powers(right, times, {"Measured": data, "Residual": residual})
+    if fit.sensors.has_covariance:
+        for axes, level in ((left, Z_95), (left, -Z_95), (right, 1)):
+            axes.axhline(level, color=RED, linestyle="--", linewidth=1)
+        left.set_title(f"{np.mean(np.abs(residual[:, window]) < Z_95):.1%} within ±{Z_95} in the window", size="medium")
+        left.set_ylabel("Residual (SD of the noise)")
+    else:
+        left.set_ylabel("Residual (RMS of the data)")
+        right.set_ylabel("Global field power (relative)")
+    top = 1.15 * max(np.abs(residual[:, window]).max(), Z_95 * fit.sensors.has_covariance) or 1
+    left.set(xlabel="Time (ms)", ylim=(-top, top))
+    right.legend(loc="lower center", bbox_to_anchor=(0.5, 0.97), ncols=2, frameon=False)
+    for axes in (left, right):
+        time_axis(axes, times, window)
     return figure
 
 
@@ -69,7 +99,7 @@ def _exact(cov: mne.Covariance) -> mne.Covariance:
 def _draw_butterfly(axes: Axes, times: np.ndarray, name: str, values: np.ndarray) -> None:
     axes.plot(times, values.T, color="0.2", linewidth=0.4, alpha=0.4)
     for bound, label in ((Z_95, f"±{Z_95}"), (-Z_95, None)):
-        axes.axhline(bound, color="#c44e52", linestyle="--", label=label)
+        axes.axhline(bound, color=RED, linestyle="--", label=label)
     title = f"{name}: rank {len(values)}"
     if (baseline := times < 0).any():
         title += f", {np.mean(np.abs(values[:, baseline]) < Z_95):.1%} of the baseline within ±{Z_95}"
@@ -79,7 +109,8 @@ def _draw_butterfly(axes: Axes, times: np.ndarray, name: str, values: np.ndarray
 
 def _draw_powers(axes: Axes, times: np.ndarray, whitened: dict[str, np.ndarray]) -> None:
     for at, (name, values) in enumerate(whitened.items()):
-        axes.plot(times, np.mean(values**2, axis=0), linewidth=1 if at else 2.5, label=name)
-    axes.axhline(1, color="0.2", linestyle="--")
+        axes.plot(
+            times, np.mean(values**2, axis=0), linewidth=1 if at else 2.5, label=name, marker="o" * (len(times) == 1)
+        )
     axes.set(xlabel="Time (ms)", ylabel="Whitened global field power", yscale="log")
     axes.yaxis.set_major_formatter("{x:g}")
