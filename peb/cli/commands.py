@@ -74,6 +74,8 @@ def _check_request(arguments: Namespace, recordings: list[Recording]) -> None:
     for each in recordings:
         window = default_window(each.times, arguments.tmin, arguments.tmax)
         time_mask(each.times, each.info["sfreq"], *window, "The window")
+        if arguments.baseline:
+            time_mask(each.times, each.info["sfreq"], arguments.baseline[0], arguments.baseline[1], "The baseline")
     continuous = isinstance(recordings[0], mne.io.BaseRaw)
     if arguments.nifti and not arguments.forward:
         raise ValueError("--nifti needs sources in a volume, and the template's lie on the cortex; add --forward.")

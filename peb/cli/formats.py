@@ -1,5 +1,6 @@
 """Files of recordings, covariances and forward models, through MNE's readers."""
 
+import atexit
 import gzip
 import io
 import shutil
@@ -93,6 +94,14 @@ def _start(path: Path) -> bytes:
         return file.read(len(_FIF_START))
 
 
+def _with_ending(path: Path) -> Path:
+    """MNE opens no file whose name lacks an ending. The copy lasts, as raw data are read when they are needed."""
+    if path.suffix or not path.is_file():
+        return path
+    atexit.register(shutil.rmtree, folder := tempfile.mkdtemp(), ignore_errors=True)
+    return shutil.copyfile(path, Path(folder, f"{path.name}.fif"))
+
+
 def _averages(path: Path) -> list[mne.Evoked]:
     if path.suffix == ".gz":
         # MNE jumps back and forth in the file, and each jump back would unpack it from the start.
@@ -133,6 +142,7 @@ def _read(name: FilePath, readers: Callable[[Path], Readers], expected: str) -> 
     path, errors = Path(name).expanduser(), []
     if not path.exists():
         raise FileNotFoundError(f"{path} does not exist; check the name.")
+    source = _with_ending(path)
     # What a reader says of a file that is not of its kind would only confuse.
     with warnings.catch_warnings(), mne.use_log_level("warning"), redirect_stdout(io.StringIO()):
         warnings.simplefilter("ignore")
@@ -140,13 +150,13 @@ def _read(name: FilePath, readers: Callable[[Path], Readers], expected: str) -> 
         warnings.filterwarnings("error", "Invalid tag")
         for _, reader in sorted(readers(path).items(), key=lambda item: item[0] not in path.name):
             try:
-                return reader(path)
+                return reader(source)
             except (MemoryError, PermissionError):
                 raise
             except Exception as error:  # MNE's readers fail on a wrong or cut file with errors of many types
                 errors.append(error)
     cut = isinstance(errors[0], RuntimeWarning)
-    if not cut and path.is_file() and (kind := mne.what(path)) in _PLACES and kind not in expected:
+    if not cut and path.is_file() and (kind := mne.what(source)) in _PLACES and kind not in expected:
         raise ValueError(f"{path} holds {_PLACES[kind]}; in its place, pass {expected}.")
     cause = "it is cut short" if cut else errors[0]
     raise ValueError(f"Cannot read {path} ({cause}); pass an intact file of {expected}.") from errors[0]

@@ -201,6 +201,21 @@ def test_saved_group_priors_serve_new_people_in_both_commands(command):
     assert "--overwrite" in command("group", "in/new.csv", "-o", "new", status=1)
 
 
+def test_a_template_head_is_made_once_for_each_set_of_sensors(command, coarse):
+    Path("in/bare.csv").write_text("id,data,bads\na,0-ave.fif,\nb,1-ave.fif,7\nc,2-ave.fif,")
+    assert command("group", "in/bare.csv", "--priors", "iid")["people"] == 3
+    assert [info["bads"] for info in coarse] == [[], ["7"]]
+
+
+def test_ids_and_events_stay_text_in_the_table(command):
+    events = np.c_[np.arange(4) * 200 + 60, np.zeros(4, int), [1, 2, 1, 2]]
+    mne.Epochs(mne.io.read_raw("in/0_raw.fif"), events, {"=1+1": 1, "010": 2}, -0.2, 0.7).save("in/a-epo.fif")
+    Path("in/a.csv").write_text("id,data,forward,cov\n@007,a-epo.fif,a-fwd.fif,a-cov.fif")
+    command("features", "in/a.csv", "--priors", "iid", "--labels", "2", "--per-trial")
+    assert Path("features.csv").read_text().splitlines()[1].startswith("'@007,0,0,'=1+1,")
+    assert features.read("features.csv").index[:2].tolist() == [("@007", 0, 0, "=1+1"), ("@007", 0, 1, "010")]
+
+
 def test_derivatives_give_the_table_that_their_files_give(command):
     Path("bids/sub-01/eeg").mkdir(parents=True)
     for name, ending in (("0_raw", "run-01_proc-clean_raw"), ("1_raw", "run-01_proc-filt_raw"), ("a-fwd", "fwd")):

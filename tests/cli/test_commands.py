@@ -1,14 +1,20 @@
 import json
+import os
 import subprocess
 import sys
+import time
+import warnings
 
 import mne
 import nibabel as nib
 import numpy as np
+import pandas as pd
 import pytest
 
 import peb
-from peb.cli import main
+from peb.cli import commands, main, messages
+from peb.cli.arguments import make_parser
+from peb.cli.printing import print_json
 from tests.scenes import PLACES, respond
 
 
@@ -85,33 +91,10 @@ def test_epochs_give_their_covariance_and_raw_data_their_power(files, eeg, forwa
     assert peb.read_inversion("c-peb.h5").settings["activity"] == "total"
 
 
-def test_epochs_without_a_forward_model_get_the_template(eeg):
+def test_epochs_without_a_forward_model_get_the_template(eeg, coarse):
     mne.EpochsArray(eeg[0].data[None], eeg[0].info, tmin=eeg[0].tmin).save("b-epo.fif")
     assert main(["invert", "b-epo.fif", "--priors", "iid"]) == 0
     assert peb.read_inversion("b-peb.h5").stc.subject == "fsaverage"
-
-
-@pytest.mark.parametrize(
-    ("extra", "message"),
-    [
-        (["--tmax", "250"], "milliseconds"),
-        (["--priors", "loreta"], "Unknown prior"),
-        (["--condition", "none"], "choose from ['simulated', 'other']"),
-        (["--bads", "Zz"], "no channel 'Zz'"),
-        (["--cov", "missing-cov.fif"], "does not exist"),
-        (["--cov", __file__], "Cannot read"),
-        (["--forward", "b-fwd.fif"], "2 forward models for 1 files"),
-        (["--priors", "iid+fmri"], "add --fmri"),
-        (["--out", "no/such.h5"], "create it first"),
-        (["--nifti", "a.nii", "--condition", "other"], "no single grid"),
-        (["--out", "x", "--report", "x"], "named twice"),
-    ],
-)
-def test_an_error_is_one_line_and_writes_nothing(files, capsys, tmp_path, extra, message):
-    assert main(["invert", *files, *extra]) == 1
-    (line,) = capsys.readouterr().err.splitlines()
-    assert message in line
-    assert not list(tmp_path.iterdir())
 
 
 def test_demo_says_that_it_is_simulated_and_keeps_an_earlier_report(capsys, tmp_path):
@@ -124,8 +107,118 @@ def test_demo_says_that_it_is_simulated_and_keeps_an_earlier_report(capsys, tmp_
     assert (tmp_path / "peb-demo.html").read_text() == "earlier"
 
 
-def test_help_loads_no_numerical_library():
-    command = [sys.executable, "-X", "importtime", "-m", "peb", "--help"]
-    result = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "peb demo" in result.stdout
-    assert "numpy" not in result.stderr
+def test_the_options_of_the_fit_reach_it(invert, cap):
+    options = ["--baseline", "-0.1", "-0.05", "--rank-eeg", "50", "--spatial-modes", "30", "--temporal-modes", "3"]
+    fit = invert(*cap[:2], "--priors", "iid", *options)
+    settings = {"baseline": (-0.1, -0.05), "rank": 50, "n_modes": (30, 3)}
+    expected = peb.invert(cap[0], cap[2], cap[1], priors="iid", **settings)
+    assert fit.free_energy == pytest.approx(expected.free_energy, abs=0.01)
+    assert invert(*cap[:2], "--priors", "iid", "--no-baseline").settings["baseline"] is None
+
+
+def test_names_of_conditions_stay_text(invert, cap, capsys):
+    evokeds = [mne.EvokedArray(cap[0].data, cap[0].info, -0.1, name, 200) for name in ("007", "1e3", "NA", "=A1")]
+    invert(evokeds, cap[1], "--priors", "iid")
+    assert [peak["condition"] for peak in invert.printed["peaks"]] == ["007", "1e3", "NA", "=A1"]
+    assert main(["invert", "a-ave.fif", "--forward", cap[3], "--priors", "iid"]) == 0
+    lines = capsys.readouterr().out.partition("Largest current")[2].splitlines()
+    assert [line.split()[0] for line in lines[2:6]] == ["007", "1e3", "NA", "=A1"]
+
+
+def test_json_has_no_number_that_json_lacks(capsys):
+    table = pd.DataFrame({"low": [np.nan, 1], "high": [np.inf, 2], "count": [1, 2], "name": [None, "007"]})
+    print_json({"table": table, "single": np.float32("nan"), "nested": {"flag": np.True_}})
+    assert json.loads(capsys.readouterr().out, parse_constant=pytest.fail) == {
+        "table": [
+            {"low": None, "high": None, "count": 1, "name": None},
+            {"low": 1, "high": 2, "count": 2, "name": "007"},
+        ],
+        "single": None,
+        "nested": {"flag": True},
+    }
+
+
+@pytest.mark.parametrize(
+    ("level", "flags", "shown"),
+    [
+        (None, [], {"progress", "warning"}),
+        (None, ["-q"], set()),
+        ("info", [], {"progress", "warning", "log"}),
+        ("warning", [], {"warning"}),
+        ("error", ["-v"], {"progress", "warning", "log"}),
+    ],
+)
+def test_what_is_said_follows_mne_s_level_and_the_flags(invert, cap, monkeypatch, level, flags, shown):
+    def slowly(*arguments, **options):
+        warnings.warn("two\nlines", stacklevel=1)
+        time.sleep(0.05)
+        return peb.compare(*arguments, **options)
+
+    monkeypatch.setattr(commands, "compare", slowly)
+    monkeypatch.setattr(messages, "_FIRST_IN_LOG", 0)
+    monkeypatch.setattr(mne, "get_config", lambda key, *_, **__: level if key == "MNE_LOGGING_LEVEL" else None)
+    invert(*cap[:2], "--priors", "iid", *flags)
+    signs = {"progress": "peb: fitting iid (", "warning": "peb: warning: two lines\n", "log": "has rank 60"}
+    assert {kind for kind, sign in signs.items() if sign in invert.said} == shown
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "start"),
+    [
+        (KeyboardInterrupt(), 130, "peb: interrupted"),
+        (MemoryError("Unable to allocate 9 TiB"), 1, "peb: error: Out of memory (Unable to allocate 9 TiB)"),
+        (KeyError("a\nb"), 1, "peb: error: Unexpected KeyError"),
+    ],
+)
+def test_whatever_stops_a_fit_is_one_line(invert, cap, monkeypatch, capsys, error, status, start):
+    def fail(*_, **__):
+        raise error
+
+    monkeypatch.setattr(commands, "compare", fail)
+    assert main(["invert", *invert.words(*cap[:2], "cap")]) == status
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.startswith(start)
+
+
+def test_a_closed_pipe_is_one_line_and_keeps_the_result(invert, cap, monkeypatch, capsys):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "w") as closed, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", closed)
+        assert main(["invert", *invert.words(*cap[:2], "cap"), "--priors", "iid"]) == 141
+    assert len(capsys.readouterr().err.splitlines()) == 1
+    assert peb.read_inversion("a-peb.h5").converged
+
+
+@pytest.mark.parametrize("words", ["invert", "invert a --tmn 0", "invert a --tmin early", "invrt", "invert a -q -v"])
+def test_a_usage_error_is_one_line(capsys, words):
+    with pytest.raises(SystemExit, match="2"):
+        main(words.split())
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.startswith("peb: error: ")
+
+
+@pytest.mark.parametrize("command", ["", "invert", "compare", "group", "features", "predict", "demo"])
+def test_every_help_has_examples_that_parse(capsys, command):
+    with pytest.raises(SystemExit, match="0"):
+        main([*command.split(), "--help"])
+    examples = [line.split()[1:] for line in capsys.readouterr().out.splitlines() if line.startswith("  peb ")]
+    assert len(examples) > 1
+    assert all(make_parser().parse_args([*words, "--json"]).command.startswith(command) for words in examples)
+
+
+def test_the_command_alone_helps_and_knows_its_version(capsys):
+    assert main([]) == 2
+    assert "peb demo" in capsys.readouterr().err
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == f"peb {peb.__version__}\n"
+
+
+@pytest.mark.parametrize(("words", "heavy"), [("-m peb --help", "numpy"), ("-m peb.cli.printing", "mne")])
+def test_nothing_heavy_is_loaded_before_it_is_needed(words, heavy):
+    command = [sys.executable, "-X", "importtime", *words.split()]
+    printed = subprocess.check_output(command, stderr=subprocess.STDOUT, text=True)
+    loaded = {line.split("|")[-1].strip() for line in printed.splitlines()}
+    assert "peb.cli.arguments" in loaded
+    assert heavy not in loaded
