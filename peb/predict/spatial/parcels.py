@@ -1,77 +1,36 @@
-"""scikit-learn's lasso on the means of Ward's clusters of features."""
+"""Ward's clusters of neighbouring features, at several sizes from one tree."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from sklearn.cluster import FeatureAgglomeration
-from sklearn.linear_model import lasso_path
-
-from peb.predict.spatial.inputs import Folds
-
-# The penalties that are tried, as shares of that which selects nothing. Below them a lasso only adds noise.
-_PATH = np.geomspace(1, 0.03, 11)
-# A feature that is perturbed is scaled by this, so that a correlated rival gets its turn.
-_WEAKNESS = 0.5
-# Coordinate descent is slow among correlated features, and a count over many fits needs no more accuracy than this.
-_DESCENT = {"tol": 1e-3, "max_iter": 20_000}
+from sklearn.cluster import ward_tree
 
 
-@dataclass(frozen=True, eq=False)
-class ParcelLasso:
-    """A lasso with penalty `alpha` on clusters of `graph` that have a mean `size`. Without a graph, on the features.
+def ward_clusters(X: np.ndarray, graph: sparse.csr_array, sizes: Sequence[int]) -> np.ndarray:
+    """The cluster number of each column of `X`, with a row for each of the mean `sizes` of a cluster.
 
-    `X`, of shape (samples, features), and `targets`, of shape (targets, samples), are standardised.
+    Each connected part of `graph` has its own tree; scikit-learn would join the hemispheres.
     """
-
-    graph: sparse.csr_array | None
-    size: int
-    alpha: float | None
-
-    def tuned(self, X: np.ndarray, targets: np.ndarray, folds: Folds) -> tuple[float, Self]:
-        """The least held-out squared error, and this lasso with the penalty that gives it, unless it has one."""
-        means = _means(X, self._clusters(X))
-        largest = max(np.abs(targets @ means).max() / len(X), np.finfo(float).eps)
-        alphas = largest * _PATH if self.alpha is None else np.array([self.alpha])
-        errors = np.zeros(len(alphas))
-        for train, test in folds:
-            ahead = means[test] - means[train].mean(axis=0)
-            for target in targets:
-                residuals = (
-                    target[test, None] - target[train].mean() - ahead @ _lasso(means[train], target[train], alphas)
-                )
-                errors += np.sum(residuals**2, axis=0)
-        return errors.min(), replace(self, alpha=float(alphas[errors.argmin()]))
-
-    def selects(self, X: np.ndarray, targets: np.ndarray, units: np.ndarray, fraction: float, seed: int) -> np.ndarray:
-        """A mask of the features used after one perturbation, on a `fraction` of the `units` that number the samples."""
-        rng, count = np.random.default_rng(seed), units.max() + 1
-        rows = rng.permutation(count)[units] < max(round(fraction * count), 1)
-        perturbed = X[rows] * rng.choice([_WEAKNESS, 1], X.shape[1])
-        clusters = self._clusters(perturbed)
-        means = _means(perturbed, clusters)
-        used = [_lasso(means, target[rows], np.array([self.alpha]))[:, 0] != 0 for target in targets]
-        return np.any(used, axis=0)[clusters]
-
-    def _clusters(self, X: np.ndarray) -> np.ndarray:
-        """Each connected part is clustered alone, or scikit-learn would join the hemispheres."""
-        if self.graph is None:
-            return np.arange(X.shape[1])
-        clusters = connected_components(self.graph, directed=False)[1]
-        for part in np.flatnonzero(np.bincount(clusters) > self.size):
-            members = np.flatnonzero(clusters == part)
-            ward = FeatureAgglomeration(-(-len(members) // self.size), connectivity=self.graph[members][:, members])
-            clusters[members] = clusters.max() + 1 + ward.fit(X[:, members]).labels_
-        return np.unique(clusters, return_inverse=True)[1]
+    parts = connected_components(graph, directed=False)[1]
+    clusters = np.tile(parts, (len(sizes), 1))
+    for part in np.flatnonzero(np.bincount(parts) > 1):
+        members = np.flatnonzero(parts == part)
+        merges = ward_tree(X.T[members], connectivity=graph[members][:, members])[0]
+        for row, size in zip(clusters, sizes, strict=True):
+            row[members] = row.max() + 1 + _after(merges[: len(members) * (size - 1) // size], len(members))
+    return np.array([np.unique(row, return_inverse=True)[1] for row in clusters])
 
 
-def _means(X: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+def cluster_means(X: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+    """Of shape (samples, clusters)."""
     return X @ sparse.csr_array((1 / np.bincount(clusters)[clusters], (np.arange(len(clusters)), clusters)))
 
 
-def _lasso(X: np.ndarray, y: np.ndarray, alphas: np.ndarray) -> np.ndarray:
-    """Weights of shape (features, alphas)."""
-    centred = np.asfortranarray(X - X.mean(axis=0))
-    return lasso_path(centred, y - y.mean(), alphas=alphas, precompute=False, check_input=False, **_DESCENT)[1]
+def _after(merges: np.ndarray, leaves: int) -> np.ndarray:
+    """The cluster of each leaf after `merges`, each of which joins two nodes into the next new one."""
+    nodes = leaves + len(merges)
+    ends = (merges.ravel(), np.repeat(np.arange(leaves, nodes), 2))
+    links = sparse.csr_array((np.ones(merges.size), ends), shape=(nodes, nodes))
+    return connected_components(links, directed=False)[1][:leaves]

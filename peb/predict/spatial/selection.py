@@ -1,22 +1,23 @@
 """Which features matter: how often a lasso keeps each one when the data are perturbed."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from peb.predict.spatial import inputs, parcels
+from peb.predict.spatial import inputs
+from peb.predict.spatial.parcels import cluster_means, ward_clusters
+from peb.predict.spatial.resampling import Clustering, Resampling, best_alpha
 
 # Whole numbers with no more values than this are taken for the codes of classes, not for ages or scores.
 _MOST_CODES = 10
-# The mean sizes of a cluster among which cross-validation chooses.
-_SIZES = (2, 4, 8, 16, 32)
 
 
 class StabilitySelection(SelectorMixin, BaseEstimator):
@@ -44,7 +45,8 @@ class StabilitySelection(SelectorMixin, BaseEstimator):
     ----------
     scores_ : ndarray, shape (features,)
         The share of the perturbations in which each feature was selected.
-    alpha_ : float
+    alphas_ : ndarray
+        The penalty, once for each size of cluster.
     """
 
     __metadata_request__fit: ClassVar = {"groups": True}
@@ -80,17 +82,18 @@ class StabilitySelection(SelectorMixin, BaseEstimator):
         standard, targets = inputs.standardise(features), inputs.standardise(columns).values.T
         if not (standard.values.size and targets.size):
             raise ValueError("X or y is constant, so there is nothing to select; pass data that vary.")
-        lassos = [parcels.ParcelLasso(graph, size, self.alpha) for graph, size in self._parcellations(standard.varying)]
-        lasso = lassos[0]
-        if self.alpha is None or len(lassos) > 1:
+        clustering, values = self._clustering(standard.varying), standard.values
+        if self.alpha is None:
             folds = inputs.inner_folds(self.cv, outcome, groups, classes=classes)
-            lasso = min((each.tuned(standard.values, targets, folds) for each in lassos), key=lambda pair: pair[0])[1]
+            alphas = [best_alpha(cluster_means(values, clusters), targets, folds) for clusters in clustering(values)]
+        else:
+            alphas = [float(self.alpha) for _ in clustering(values)]
+        self.alphas_ = np.array(alphas)
         units = np.arange(len(outcome)) if groups is None else np.unique(groups, return_inverse=True)[1]
         seeds = check_random_state(self.random_state).randint(2**31 - 1, size=self.n_resamples)
-        jobs = (delayed(lasso.selects)(standard.values, targets, units, self.fraction, seed) for seed in seeds)
+        resampling = Resampling(values, targets, units, self.fraction, clustering, self.alphas_)
         self.scores_ = np.zeros(features.shape[1])
-        self.scores_[standard.varying] = np.mean(Parallel(self.n_jobs)(jobs), axis=0)
-        self.alpha_, self.cluster_size_ = lasso.alpha, lasso.size
+        self.scores_[standard.varying] = np.mean(Parallel(self.n_jobs)(map(delayed(resampling.votes), seeds)), axis=0)
         return self
 
     def _check_options(self) -> None:
@@ -101,8 +104,8 @@ class StabilitySelection(SelectorMixin, BaseEstimator):
         inputs.require_share("fraction", self.fraction)
         inputs.require_count("n_resamples", self.n_resamples)
 
-    def _parcellations(self, varying: np.ndarray) -> list[tuple[sparse.csr_array | None, int]]:
-        return [(None, 1)]
+    def _clustering(self, varying: np.ndarray) -> Clustering:
+        return lambda X: np.arange(X.shape[1])[None]
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self, "scores_")
@@ -118,32 +121,26 @@ class StabilitySelection(SelectorMixin, BaseEstimator):
 class RandomizedWard(StabilitySelection):
     """Stability selection among clusters of neighbouring features, drawn anew each time (Varoquaux et al. 2012).
 
-    A lasso keeps one of several correlated features; on the means of Ward's clusters it keeps them together.
+    A lasso keeps one of several correlated features; on the means of Ward's clusters it keeps them together. The
+    attributes, and the parameters not listed here, are those of `StabilitySelection`.
 
     Parameters
     ----------
     adjacency : sparse matrix or array, shape (features, features), optional
         As for `SpatialRegressor`. No cluster spans parts that it does not connect.
-    cluster_size : int, optional
-        The mean number of features in a cluster. By default it is chosen with `alpha`, from 2 to 32.
-
-    The others are those of `StabilitySelection`.
-
-    Attributes
-    ----------
-    scores_, alpha_
-        As for `StabilitySelection`.
-    cluster_size_ : int
+    cluster_sizes : sequence of int
+        The mean numbers of features in a cluster. Each draw is fitted at every size, with that size's own penalty, and
+        all have one vote: that recovers more than the size that predicts best.
     """
 
     def __init__(
         self,
         adjacency: Any = None,
         *,
-        cluster_size: int | None = None,
+        cluster_sizes: Sequence[int] = (4, 8, 16, 32),
         alpha: float | None = None,
         threshold: float = 0.5,
-        n_resamples: int = 50,
+        n_resamples: int = 40,
         fraction: float = 0.75,
         task: str = "auto",
         cv: Any = 5,
@@ -161,13 +158,14 @@ class RandomizedWard(StabilitySelection):
             random_state=random_state,
         )
         self.adjacency = adjacency
-        self.cluster_size = cluster_size
+        self.cluster_sizes = cluster_sizes
 
-    def _parcellations(self, varying: np.ndarray) -> list[tuple[sparse.csr_array | None, int]]:
-        if self.cluster_size is not None:
-            inputs.require_count("cluster_size", self.cluster_size)
-        graph = inputs.neighbours(self.adjacency, varying)
-        return [(graph, size) for size in (_SIZES if self.cluster_size is None else [self.cluster_size])]
+    def _clustering(self, varying: np.ndarray) -> Clustering:
+        if np.ndim(self.cluster_sizes) != 1 or not len(self.cluster_sizes):
+            raise ValueError(f"cluster_sizes is {self.cluster_sizes!r}; pass a list of sizes, such as [4, 16].")
+        for size in self.cluster_sizes:
+            inputs.require_count("A cluster size", size)
+        return partial(ward_clusters, graph=inputs.neighbours(self.adjacency, varying), sizes=self.cluster_sizes)
 
 
 def _are_classes(y: np.ndarray) -> bool:
