@@ -8,7 +8,6 @@ import mne
 import nibabel as nib
 import numpy as np
 from mne.io.constants import FIFF
-from mne.utils import logger
 
 from peb.forward.sources import Sources
 
@@ -54,16 +53,21 @@ def to_mni(sources: Sources, subjects_dir: str | PathLike | None) -> np.ndarray:
 
 def to_scanner(forward: mne.Forward, sources: Sources, subjects_dir: str | PathLike | None) -> np.ndarray:
     """To the scanner's RAS, by the header of the subject's MRI, or the copy of it that a volume source space keeps."""
+    if is_fsaverage(sources):
+        raise ValueError(
+            "The map is in a person's own space, and the head is the template, which is in MNI; normalise the map and "
+            "pass space='mni', or make the forward model from that person's MRI."
+        )
     if mri := _anatomical(sources, subjects_dir):
         header = nib.load(mri).header
         return header.get_vox2ras() @ np.linalg.inv(header.get_vox2ras_tkr())
     if kept := [part["mri_ras_t"] for part in forward["src"] if part.get("mri_ras_t")]:
         return _in_mm(kept[0])
-    logger.warning(
-        f"peb: found no MRI of subject {sources.subject or None!r}, so the map is taken to be in the forward model's "
-        "MRI frame. The scanner's frame can be centimetres off that: pass a subjects_dir with mri/orig.mgz or T1.mgz."
+    raise ValueError(
+        f"The map is in the subject's space, and the MRI of subject {sources.subject or None!r} that gives that frame "
+        "was not found. Pass a subjects_dir with its mri/orig.mgz or T1.mgz; or, if the map is in the forward model's "
+        "own MRI frame (FreeSurfer's surface RAS), pass mri_to_mni=np.eye(4) in place of space."
     )
-    return np.eye(4)
 
 
 def _anatomical(sources: Sources, subjects_dir: str | PathLike | None) -> Path | None:
