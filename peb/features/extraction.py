@@ -13,7 +13,7 @@ from peb.features.kinds import Measures
 from peb.features.signals import Signals, event_names
 from peb.features.spectrum import SHORTEST, long_enough
 from peb.features.table import TRIAL_LEVELS, block_name, column_names
-from peb.forward.spectra import Band, Window
+from peb.forward.spectra import Band, Window, without_bad_epochs
 from peb.inverse import Inversion
 from peb.inverse.inputs import Data
 from peb.inverse.power import BANDS, checked_bands
@@ -45,6 +45,8 @@ def extract(
 
     Parameters
     ----------
+    fit : Inversion
+        From `peb.invert`.
     data : mne.Evoked, mne.Epochs, mne.io.Raw or a list of them
         A list is pooled. Spans annotated as bad are left out.
     kinds : str or list of str
@@ -109,11 +111,7 @@ def _recordings(data: Data, per_trial: bool) -> list[Recording]:
     if strangers := [each for each in recordings if not isinstance(each, mne.BaseEpochs if per_trial else Recording)]:
         expected = "per_trial needs mne.Epochs" if per_trial else "pass Evoked, Epochs or Raw data"
         raise TypeError(f"The data are a {type(strangers[0]).__name__}; {expected}.")
-    # Which epochs on disk are bad is known only once they have been read.
-    unread = (isinstance(each, mne.BaseEpochs) and not each.preload for each in recordings)
-    return [
-        each.copy().drop_bad(verbose="error") if lazy else each for each, lazy in zip(recordings, unread, strict=True)
-    ]
+    return list(map(without_bad_epochs, recordings))
 
 
 def _possible(kinds: list[str], recordings: Sequence[Recording]) -> list[str]:

@@ -6,9 +6,8 @@ import mne
 import numpy as np
 
 from peb.features.signals import Piece
-from peb.forward import spectra
 from peb.forward.channels import Channels
-from peb.forward.spectra import Band
+from peb.forward.spectra import Band, BandScatters
 
 # To µV, fT and fT/cm, so that no type of sensor vanishes in the rounding error of another.
 _SCALES = {"eeg": 1e6, "mag": 1e15, "grad": 1e13}
@@ -46,11 +45,7 @@ def restoration(info: mne.Info, used: Channels, names: Sequence[str]) -> np.ndar
 
 def band_covariances(pieces: Iterable[Piece], bands: Mapping[str, Band]) -> dict[str, np.ndarray]:
     """By band, the mean products of the band-limited signals; shape (signals, signals)."""
-    sums, seconds = dict.fromkeys(bands, np.zeros(())), 0.0
-    for data, sfreq in pieces:
-        spectrum = spectra.spectrum(data, sfreq)
-        sums = {name: sums[name] + spectra.scatter(spectrum.within(band)) / sfreq for name, band in bands.items()}
-        seconds += data[:, 0].size / sfreq
-    if empty := [name for name, total in sums.items() if not total.any()]:
-        raise ValueError(f"The window is too short to hold band {empty[0]!r}, or is flat; widen one of them.")
-    return {name: total / seconds for name, total in sums.items()}
+    scatters = BandScatters(bands)
+    for piece in pieces:
+        scatters.add(*piece)
+    return scatters.covariances("The window")

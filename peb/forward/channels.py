@@ -77,17 +77,26 @@ class Channels:
             )
 
 
+def brain_channels(info: mne.Info) -> dict[str, str]:
+    """The type of each MEG and EEG channel by name, bad ones too; refused past the limit."""
+    types = dict(zip(info.ch_names, info.get_channel_types(), strict=True))
+    if "csd" in types.values():
+        raise ValueError("The data are current source density, which has no lead field; pass the EEG potentials.")
+    brain = {name: kind for name, kind in types.items() if kind in BRAIN_TYPES}
+    if len(brain) > MAX_CHANNELS:
+        raise ValueError(f"{len(brain)} channels are past the limit of {MAX_CHANNELS}; pick fewer.")
+    return brain
+
+
 def common_channels(
     evokeds: Sequence[mne.Evoked], forwards: Sequence[mne.Forward], covariances: Sequence[mne.Covariance]
 ) -> Channels:
     """The MEG and EEG channels that are present and good everywhere, sorted by type and name."""
     info = evokeds[0].info
-    types = dict(zip(info.ch_names, info.get_channel_types(), strict=True))
-    if "csd" in types.values():
-        raise ValueError("The data are current source density, which has no lead field; pass the EEG potentials.")
+    types = brain_channels(info)
     bads = {name for holder in (*(e.info for e in evokeds), *(f["info"] for f in forwards)) for name in holder["bads"]}
     bads |= {name for covariance in covariances for name in covariance["bads"]}
-    names = {name for name, kind in types.items() if kind in BRAIN_TYPES} - bads
+    names = set(types) - bads
     if not names:
         raise ValueError("The data have no good MEG or EEG channel; check the channel types and info['bads'].")
     holders = [("another condition", evoked.ch_names) for evoked in evokeds[1:]]
@@ -103,8 +112,6 @@ def common_channels(
         if absent:
             logger.info(f"peb: leaving out {len(absent)} channel(s) that {holder} lacks, such as {min(absent)}")
         names -= absent
-    if len(names) > MAX_CHANNELS:
-        raise ValueError(f"{len(names)} channels are past the limit of {MAX_CHANNELS}; pick fewer.")
     ordered = tuple(sorted(names - _flat(evokeds, names, types), key=lambda name: (types[name], name)))
     channels = Channels(ordered, tuple(types[name] for name in ordered), _grade(info, ordered))
     for evoked in evokeds[1:]:

@@ -1,6 +1,6 @@
 """Epochs and continuous recordings in pieces, as cosine transforms, so that no copy of the whole is ever made."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
@@ -42,6 +42,39 @@ class Spectrum(NamedTuple):
         return slice(max(start, 1), stop)
 
 
+class BandScatters:
+    """The outer products of signals within each of the `bands`, summed over time as the pieces come in."""
+
+    def __init__(self, bands: Mapping[str, Band]) -> None:
+        self.bands, self.sums, self.seconds = bands, dict.fromkeys(bands, np.zeros(())), 0.0
+
+    def add(self, data: np.ndarray, sfreq: float, operator: np.ndarray | None = None) -> list[np.ndarray]:
+        """Take in `operator` times `data` (pieces, channels, times), and give its coefficients within each band."""
+        whole = spectrum(data, sfreq)
+        parts = [part if operator is None else operator @ part for part in map(whole.within, self.bands.values())]
+        self.sums = {
+            name: self.sums[name] + scatter(part) / sfreq for name, part in zip(self.bands, parts, strict=True)
+        }
+        self.seconds += data[:, 0].size / sfreq
+        return parts
+
+    def covariances(self, holder: str) -> dict[str, np.ndarray]:
+        """By band, the means over time, shape (signals, signals); refused if `holder` has nothing in one."""
+        if empty := [name for name, total in self.sums.items() if not total.any()]:
+            raise ValueError(f"{holder} is too short to hold band {empty[0]!r}, or is flat; widen one of them.")
+        return {name: total / self.seconds for name, total in self.sums.items()}
+
+
+def without_bad_epochs(recording: Ongoing | mne.Evoked) -> Ongoing | mne.Evoked:
+    """`recording`, or a copy if it is epochs on disk: those learn which are bad, in place, when they are read."""
+    if not isinstance(recording, mne.BaseEpochs):
+        return recording
+    epochs = recording if recording.preload else recording.copy().drop_bad(verbose="error")
+    if not len(epochs):
+        raise ValueError("All epochs were dropped; see epochs.drop_log, and relax the rejection limits.")
+    return epochs
+
+
 def pieces(recording: Ongoing | mne.Evoked, channels: Channels, window: Window = (None, None)) -> Iterator[np.ndarray]:
     """The data within `window`, in arrays of shape (pieces, channels, times). Spans annotated as bad are left out."""
     rows = channels.rows(recording.ch_names, "the recording")
@@ -51,10 +84,7 @@ def pieces(recording: Ongoing | mne.Evoked, channels: Channels, window: Window =
     if isinstance(recording, mne.Evoked):
         batches = [recording.data[None, rows, start:stop]]
     elif isinstance(recording, mne.BaseEpochs):
-        # Reading epochs from disk drops the bad ones, in place.
-        epochs = recording if recording.preload else recording.copy().drop_bad(verbose="error")
-        if not len(epochs):
-            raise ValueError("There are no epochs; check the events and the rejection limits.")
+        epochs = without_bad_epochs(recording)
         size = max(1, _BATCH // (len(epochs.times) * len(epochs.ch_names)))
         batches = (
             epochs.get_data(item=slice(first, first + size), copy=False, verbose="error")[:, rows, start:stop]

@@ -55,6 +55,11 @@ def project_out(removed: np.ndarray, values: np.ndarray) -> np.ndarray:
     return values - basis @ (basis.T @ values)
 
 
+def remaining_directions(removed: np.ndarray) -> np.ndarray:
+    """Orthonormal columns that span all that the columns of `removed` do not."""
+    return linalg.null_space(_unit_columns(removed).T, rcond=_SAME_VECTOR)
+
+
 def signal_subspace(
     channels: Channels,
     scales: np.ndarray,
@@ -74,7 +79,7 @@ def signal_subspace(
     for system, used in (("meg", channels.of("mag", "grad")), ("eeg", channels.of("eeg"))):
         if not used.any():
             continue
-        basis = linalg.null_space(_unit_columns(vectors[used]).T, rcond=_SAME_VECTOR)
+        basis = remaining_directions(vectors[used])
         data = [each._replace(values=basis.T @ (each.values[used] / scales[used, None])) for each in recordings]
         scatter = np.sum([each.values @ each.values.T for each in data], axis=0)
         kept = _range_of_data(data, scatter)

@@ -56,9 +56,9 @@ class Runs:
         return int(same[0])
 
 
-def central_run(forwards: Sequence[mne.Forward], channels: Channels) -> int:
-    """The number of the lead field nearest to their mean, whatever their order."""
-    fields = _fields(forwards, channels)
+def central_run(fields: np.ndarray, channels: Channels) -> int:
+    """The number of the run whose `run_fields` are nearest to their mean, whatever their order."""
+    fields = fields.copy()
     for kind in set(channels.types):
         fields[:, channels.of(kind)] /= np.linalg.norm(fields[:, channels.of(kind)]) or 1
     distances, powers = (np.sum(each**2, axis=(1, 2)) for each in (fields - fields.mean(axis=0), fields))
@@ -67,12 +67,12 @@ def central_run(forwards: Sequence[mne.Forward], channels: Channels) -> int:
 
 
 def align_runs(
-    forwards: Sequence[mne.Forward], central: int, channels: Channels, projector: np.ndarray, scales: np.ndarray
+    fields: np.ndarray, central: int, channels: Channels, projector: np.ndarray, scales: np.ndarray
 ) -> np.ndarray:
-    """`Runs.maps` within the subspace of a `projector` on the channels. Each channel counts in units of its scale."""
+    """`Runs.maps` from `run_fields`, within the subspace of a `projector`. A channel counts in units of its scale."""
     projector = projector * scales / scales[:, None]
-    fields = projector @ (_fields(forwards, channels) / scales[:, None])
-    maps = np.tile(projector, (len(forwards), 1, 1))
+    fields = projector @ (fields / scales[:, None])
+    maps = np.tile(projector, (len(fields), 1, 1))
     # MEG and EEG stay apart, so that neither passes its faults to the other.
     for used in filter(np.any, (channels.of("mag", "grad"), channels.of("eeg"))):
         for whole, own in zip(maps, fields[:, used], strict=True):
@@ -82,7 +82,7 @@ def align_runs(
     return scales[:, None] * maps / scales
 
 
-def _fields(forwards: Sequence[mne.Forward], channels: Channels) -> np.ndarray:
+def run_fields(forwards: Sequence[mne.Forward], channels: Channels) -> np.ndarray:
     """The fields of the same sources in every run, shape (runs, channels, sample)."""
     first, fields = forwards[0], []
     for number, forward in enumerate(forwards):

@@ -61,8 +61,8 @@ def invert(
         An upper limit on the rank, such as ``{"meg": 64}``. By default it is found from the data and the covariance.
     n_modes : (int or None, int or None)
         The numbers of spatial and temporal modes. By default, those that sources reach and that exceed the noise.
-    random_state
-        Has no effect: the fit draws no random numbers.
+    random_state : object, optional
+        Accepted and ignored. The fit draws no random numbers, so the same input always gives the same result.
 
     Returns
     -------

@@ -60,7 +60,8 @@ def label_courses(
 
 def _through(matrix: np.ndarray, spatial: Filter, recording: Recording, baseline: Baseline, dtype: Any) -> np.ndarray:
     """`matrix` times the data, shape (epochs or 1, rows, times)."""
-    count = len(recording.events) if isinstance(recording, mne.BaseEpochs) else 1
+    recording = spectra.without_bad_epochs(recording)
+    count = len(recording) if isinstance(recording, mne.BaseEpochs) else 1
     out, done = np.empty((count, len(matrix), len(recording.times)), dtype), 0
     if isinstance(recording, mne.io.BaseRaw):
         for start in range(0, recording.n_times, _CHUNK):
@@ -70,4 +71,4 @@ def _through(matrix: np.ndarray, spatial: Filter, recording: Recording, baseline
     for batch in spectra.pieces(recording, spatial.channels):
         out[done : done + len(batch)] = matrix @ remove_baseline(batch, recording, baseline)
         done += len(batch)
-    return out[:done]
+    return out

@@ -12,7 +12,7 @@ from peb.inverse.fitting import fit_posed
 from peb.inverse.group import Group
 from peb.inverse.group_comparison import GroupComparison
 from peb.inverse.group_priors import GroupPriors
-from peb.inverse.inputs import Data, Forwards, gather
+from peb.inverse.inputs import Data, Forwards, checked_arguments, gather
 from peb.inverse.members import member_of
 from peb.inverse.model import COMPARED, Model, Noise, Priors, named_models
 from peb.inverse.options import Options
@@ -24,6 +24,7 @@ from peb.inverse.threads import few_threads
 People: TypeAlias = Sequence[Data] | Mapping[str, Data]
 Heads: TypeAlias = mne.Forward | Sequence[Forwards] | Mapping[str, Forwards]
 Covariances: TypeAlias = mne.Covariance | Sequence[mne.Covariance | None] | Mapping[str, mne.Covariance | None] | None
+_Person: TypeAlias = tuple[Data, Forwards, mne.Covariance | None]
 
 
 def invert_group(
@@ -77,7 +78,16 @@ def compare_group(
 ) -> GroupComparison:
     """Invert a group under several models, and rank them as fixed and as random effects.
 
-    The arguments are those of `peb.invert_group`, and `models` is as for `peb.compare`.
+    Parameters
+    ----------
+    evokeds, forwards, noise_covs, reference, subjects_dir, **options
+        As for `peb.invert_group`.
+    models : dict or list of str
+        As for `peb.compare`.
+
+    Returns
+    -------
+    GroupComparison
     """
     people, named = _people(evokeds, forwards, noise_covs), named_models(models)
     if any(model.forward is not None for model in named.values()):
@@ -86,7 +96,7 @@ def compare_group(
     return GroupComparison.from_groups(groups)
 
 
-def _people(evokeds: People, forwards: Heads, noise_covs: Covariances) -> dict[str, tuple]:
+def _people(evokeds: People, forwards: Heads, noise_covs: Covariances) -> dict[str, _Person]:
     if not isinstance(evokeds, list | tuple | Mapping) or isinstance(evokeds, mne.Forward | mne.Covariance):
         raise TypeError(f"evokeds is a {type(evokeds).__name__}; pass a list with an entry for each person, or a dict.")
     names: list[Any] = list(evokeds) if isinstance(evokeds, Mapping) else list(range(len(evokeds)))
@@ -124,7 +134,7 @@ def _about(name: str) -> Iterator[None]:
 
 
 def _fit(
-    people: dict[str, tuple],
+    people: dict[str, _Person],
     models: list[dict[str, Model]],
     reference: int | str | None,
     subjects_dir: SubjectsDir,
@@ -134,11 +144,14 @@ def _fit(
         if reference not in people:
             raise ValueError(f"reference is {reference!r}; name one of {list(people)}.")
         reference = list(people).index(reference)
+    for (person, given), own in zip(people.items(), models, strict=True):
+        with _about(person):
+            checked_arguments(*given, own)
     posed, priors = {}, {}
     with few_threads():
         for (person, given), own in zip(people.items(), models, strict=True):
             with _about(person):
-                posed[person] = pose(gather(*given, own, options))  # type: ignore[call-arg]
+                posed[person] = pose(gather(*given, own, options))
         for name, model in models[0].items():
             if isinstance(model.priors, GroupPriors):
                 priors[name] = replace(model.priors, subjects_dir=subjects_dir or model.priors.subjects_dir)

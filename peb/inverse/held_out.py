@@ -8,6 +8,7 @@ import pandas as pd
 
 from peb.forward.gain import lead_field
 from peb.forward.variations import Variations
+from peb.inverse.filter import Filter
 from peb.inverse.fitting import fit_posed
 from peb.inverse.inputs import Inputs
 from peb.inverse.options import Options
@@ -59,7 +60,11 @@ class _Prediction:
 
     def __init__(self, reduction: Reduction, options: Options) -> None:
         self.channels, self.info, whitening = reduction.channels, reduction.sensors.info, reduction.whitening
-        self.operator = whitening.projector / np.sqrt(np.diag(whitening.covariance))[:, None]
+        self.deviations = np.sqrt(np.diag(whitening.covariance))
+        self.operator = whitening.projector / self.deviations[:, None]
+        # Every region needs the same ones, so they are kept by the id of their forward model.
+        self.variations: dict[tuple, Variations] = {}
+        self.lead_fields: dict[int, np.ndarray] = {}
         if options.activity != "evoked":
             self.data = reduction.recorded
             return
@@ -74,9 +79,20 @@ class _Prediction:
         spatial, head = fit.filter, dict(zip(fit.head["parameter"], fit.head["estimate"], strict=True))
         gains = fit.modalities.set_index("modality")["gain"]
         operator = self.operator * np.where(self.channels.of("eeg"), gains.get("eeg", 1), gains.iloc[0])
-        operator = operator @ Variations(self.info, forward, self.channels, head)(head) if head else operator
-        gain = lead_field(forward, self.channels, operator, spatial.space, spatial.weights.shape[1])
+        operator = operator @ self._variations(forward, tuple(head))(head) if head else operator
         seen = spatial.operator @ self.data[spatial.channels.rows(self.channels.names, "the data")]
-        measured = self.operator @ self.data
-        predicted = np.tensordot(gain, spatial.weights, ((0, 1), (0, 1))) @ seen
+        fields = np.tensordot(self._lead_field(forward, spatial), spatial.weights, ((0, 1), (0, 1)))
+        measured, predicted = self.operator @ self.data, (operator * self.deviations) @ fields @ seen
         return np.sum((measured - predicted) ** 2, axis=1) / np.sum(measured**2)
+
+    def _variations(self, forward: mne.Forward, names: tuple[str, ...]) -> Variations:
+        if (key := (id(forward), names)) not in self.variations:
+            self.variations[key] = Variations(self.info, forward, self.channels, names)
+        return self.variations[key]
+
+    def _lead_field(self, forward: mne.Forward, spatial: Filter) -> np.ndarray:
+        """On all channels, each in units of its noise."""
+        if id(forward) not in self.lead_fields:
+            scaling, orientations = np.diag(1 / self.deviations), spatial.weights.shape[1]
+            self.lead_fields[id(forward)] = lead_field(forward, self.channels, scaling, spatial.space, orientations)
+        return self.lead_fields[id(forward)]

@@ -9,8 +9,10 @@ import mne
 import numpy as np
 from mne.utils import logger
 
-from peb.forward.channels import Channels, common_channels
-from peb.fusion import central_run
+from peb.forward.channels import Channels, brain_channels, common_channels
+from peb.forward.sources import MAX_SOURCES
+from peb.forward.spectra import without_bad_epochs
+from peb.fusion import central_run, run_fields
 from peb.inverse.model import Model
 from peb.inverse.options import Options
 from peb.inverse.recording import Recording
@@ -33,13 +35,13 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """`runs` has a forward model for each of `entries`, or is empty where one serves all.
+    """`runs` has the `run_fields` of each of `entries`, or is None where one forward model serves all.
 
     Each of `models` names its priors and its forward model, which is that of the `central` run.
     """
 
     entries: tuple[Entry, ...]
-    runs: tuple[mne.Forward, ...]
+    runs: np.ndarray | None
     central: int
     noise_cov: mne.Covariance | None
     channels: Channels
@@ -58,14 +60,14 @@ class Inputs:
 
     def without(self, region: np.ndarray) -> "Inputs":
         """The same without the channels in the mask `region`."""
-        kept = self.channels.pick(~region)
-        return replace(self, channels=kept, options=self.options.for_fewer(self.channels, kept))
+        kept, runs = self.channels.pick(~region), None if self.runs is None else self.runs[:, ~region]
+        return replace(self, runs=runs, channels=kept, options=self.options.for_fewer(self.channels, kept))
 
 
-def gather(
-    data: Data, forward: Forwards, noise_cov: mne.Covariance | None, models: dict[str, Model], options: Options
-) -> Inputs:
-    """Check the arguments of `peb.invert`, and choose the channels, the activity, the priors and the covariance."""
+def checked_arguments(
+    data: Data, forward: Forwards, noise_cov: mne.Covariance | None, models: dict[str, Model]
+) -> tuple[list[Recording], dict[str, list[mne.Forward]]]:
+    """The recordings and each model's forward models, refused if of a wrong type or too large. No data are read."""
     recordings = _recordings(data)
     heads = {
         name: _forwards(forward if model.forward is None else model.forward, len(recordings))
@@ -76,17 +78,27 @@ def gather(
     if not isinstance(noise_cov, mne.Covariance | None):
         pooled = " Pool the covariances of runs with cov_a + cov_b." if isinstance(noise_cov, Sequence) else ""
         raise TypeError(_misplaced("noise_cov", noise_cov) + pooled)
-    first = next(iter(heads.values()))
-    runs = tuple(first) if len(first) > 1 else ()
+    for recording in recordings:
+        brain_channels(recording.info)
+    return recordings, heads
+
+
+def gather(
+    data: Data, forward: Forwards, noise_cov: mne.Covariance | None, models: dict[str, Model], options: Options
+) -> Inputs:
+    """Check the arguments of `peb.invert`, and choose the channels, the activity, the priors and the covariance."""
+    recordings, heads = checked_arguments(data, forward, noise_cov, models)
+    recordings, first = list(map(without_bad_epochs, recordings)), next(iter(heads.values()))
     evokeds = list(map(_evoked, recordings))
-    entries = tuple(map(Entry, _names(evokeds, bool(runs)), recordings, evokeds))
+    entries = tuple(map(Entry, _names(evokeds, len(first) > 1), recordings, evokeds))
     options = replace(options, activity=activity_of(recordings, options))
     logger.info(f"peb: fitting the priors to the {options.activity} activity")
     if noise_cov is None and give_covariance(recordings):
         noise_cov = select_covariance(recordings)
     forwards = list({id(each): each for head in heads.values() for each in head}.values())
     channels = _known(common_channels(evokeds, forwards, [] if noise_cov is None else [noise_cov]), models)
-    central = central_run(runs, channels) if runs else 0
+    runs = run_fields(first, channels) if len(first) > 1 else None
+    central = 0 if runs is None else central_run(runs, channels)
     models = {name: model.settled(heads[name][central], options.activity) for name, model in models.items()}
     return Inputs(entries, runs, central, noise_cov, channels, models, options)
 
@@ -116,6 +128,8 @@ def _forwards(forward: Any, count: int) -> list[mne.Forward]:
         raise TypeError(_misplaced("forward", strangers[0]))
     if isinstance(forward, list | tuple) and len(forwards) != count:
         raise ValueError(f"There are {len(forwards)} forward models for {count} recordings; pass one, or one for each.")
+    if (count := max(each["nsource"] for each in forwards)) > MAX_SOURCES:
+        raise ValueError(f"{count} sources are past the limit of {MAX_SOURCES}; use a coarser source space.")
     return forwards
 
 

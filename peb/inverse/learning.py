@@ -9,8 +9,8 @@ from peb import reml
 from peb.forward.accuracy import head_error
 from peb.fusion.modalities import meg_gain
 from peb.inverse.terms import Term
-from peb.priors import FMRI, MSP, Prior, Problem
-from peb.priors.base import HYPERPRIOR
+from peb.priors import MSP, Prior, Problem
+from peb.priors.base import HYPERPRIOR, require_few
 from peb.priors.dictionary import Patch
 from peb.priors.hints import Hints
 from peb.reml.components import outer
@@ -19,8 +19,6 @@ from peb.reml.gain import Gain
 from peb.reml.pruning import estimate_and_prune
 from peb.reml.search import search
 
-# Several times the finest atlas in common use.
-MAX_COMPONENTS = 2000
 # ReML stops when a step promises fewer nats than this.
 _TOLERANCE = 1e-6
 # The field of a wrong head model looks like diffuse activity. Up to this many times its expected share of the patches'
@@ -62,12 +60,13 @@ def learn(problem: Problem, noise: Sequence[Term], priors: Sequence[Prior], gain
     """Fit the `noise` terms and the components of the `priors`, of which at most one is sparse."""
     priors = sorted(priors, key=lambda prior: isinstance(prior, MSP))
     msp = priors[-1]
-    maps = [prior for prior in priors if isinstance(prior, FMRI) and isinstance(msp, MSP)]
+    maps = [prior for prior in priors if prior.is_hint() and isinstance(msp, MSP)]
     offered = [component for prior in priors if prior not in maps for component in prior.components(problem)]
     parts = [part for part in offered if part.factor.shape[1] or not part.details]
     nothing = reml.Diagonal(np.zeros(len(problem.samples)))
-    if not 0 < len(parts) <= MAX_COMPONENTS:
-        raise ValueError(f"The priors have {len(parts)} components; give from 1 to the limit of {MAX_COMPONENTS}.")
+    if not parts:
+        raise ValueError("The priors have no component; give at least one.")
+    require_few(len(parts))
     empty = [Term(part.name, nothing, part.factor, 0.0, details=part.details) for part in offered if part not in parts]
     sources = [Term(part.name, part.in_sensors(problem), part.factor, details=part.details) for part in parts]
     beliefs = [HYPERPRIOR] * len(noise) + [part.hyperprior for part in parts]

@@ -8,7 +8,8 @@ import mne
 
 from peb.forward.channels import Channels
 from peb.forward.variations import COREGISTRATION, SKULL
-from peb.priors import COH, EBB, FMRI, IID, MSP, Labels, NoiseCovariance, NoisePrior, Prior
+from peb.priors import COH, EBB, IID, MSP, Labels, NoiseCovariance, NoisePrior, Prior
+from peb.priors.base import require_few
 from peb.priors.user import AnyLabel
 
 NAMED_PRIORS: dict[str, Prior] = {"msp": MSP(), "iid": IID(), "coh": COH(), "ebb": EBB(), "ebb-depth": EBB(depth=0.7)}
@@ -47,6 +48,8 @@ class Model:
             raise TypeError(f"noise holds a {type(strangers[0]).__name__}; pass objects like peb.priors.WhiteNoise().")
         if self.fit_head not in list(_HEAD_PARAMETERS):
             raise ValueError(f"fit_head is {self.fit_head!r}; choose from {list(_HEAD_PARAMETERS)}.")
+        require_few(sum(prior.fewest_components() for prior in self.source_priors()))
+        require_few(len(self.noise_priors()))
 
     def settled(self, forward: mne.Forward, activity: str | None) -> "Model":
         """The same on one `forward` model, and with the default priors for the `activity` if it names none."""
@@ -80,7 +83,7 @@ class Model:
     def _given(self) -> list[Prior]:
         # Maps alone would force the sources that fMRI misses into their clusters.
         priors = list(dict.fromkeys(map(_prior, _listed(self.priors))))
-        return [IID(), *priors] if priors and all(isinstance(prior, FMRI) for prior in priors) else priors
+        return [IID(), *priors] if priors and all(prior.is_hint() for prior in priors) else priors
 
 
 def named_models(models: Mapping[str, Priors | Model] | Sequence[str]) -> dict[str, Model]:

@@ -92,37 +92,35 @@ def source_power(
     """See `Inversion.power`."""
     bands, windows = checked_bands(bands, recording.info["sfreq"]), _pairs(windows, "windows", "{'late': (0.2, 0.5)}")
     names, masks = ((), None) if labels is None else label_masks(labels, spatial.space)
-    meter, operator = _Meter(spatial, masks), spatial.operator_of(run)
     if per_trial and not isinstance(recording, mne.BaseEpochs):
         raise TypeError(f"per_trial needs mne.Epochs, not {type(recording).__name__}; cut epochs first.")
-    shape, trials = (meter.size, len(bands), len(windows)), None
-    if per_trial:
-        if (count := len(recording.events) * np.prod(shape)) > _MOST_VALUES:
-            raise ValueError(f"{count} values are past the limit of {_MOST_VALUES}; use labels, or fewer trials.")
-        trials = np.empty((len(recording.events), *shape), np.float32)
-    total, evoked, done = np.empty(shape), np.empty(shape), 0
+    recording, meter = spectra.without_bad_epochs(recording), _Meter(spatial, masks)
+    sfreq, continuous = recording.info["sfreq"], isinstance(recording, mne.io.BaseRaw)
+    shape = (meter.size, len(bands), len(windows))
+    total, evoked, trials = np.empty(shape), np.empty(shape), _room(len(recording), shape) if per_trial else None
     for at, (name, window) in enumerate(windows.items()):
-        scatters, sums, n_times, done = np.zeros((len(bands), len(operator), len(operator))), [0] * len(bands), 0, 0
+        scatters, summed, done, operator = spectra.BandScatters(bands), np.zeros(()), 0, spatial.operator_of(run)
         for piece in spectra.pieces(recording, spatial.channels, window):
-            spectrum = spectra.spectrum(piece, recording.info["sfreq"])
-            for number, band in enumerate(bands.values()):
-                inside = operator @ spectrum.within(band)
-                scatters[number] += spectra.scatter(inside)
-                if not isinstance(recording, mne.io.BaseRaw):
-                    sums[number] += inside.sum(axis=0, keepdims=True)
-                if trials is not None:
-                    trials[done : done + len(piece), :, number, at] = meter.of_trials(inside) / piece.shape[2]
-            done, n_times = done + len(piece), n_times + piece.shape[0] * piece.shape[2]
-        for number, (key, scatter, summed) in enumerate(zip(bands, scatters, sums, strict=True)):
-            if not scatter.any():
-                raise ValueError(f"Window {name!r} is too short to hold band {key!r}, or is flat; widen one of them.")
-            total[:, number, at] = meter.of_scatter(scatter / n_times)
-            if np.ndim(summed):
-                evoked[:, number, at] = meter.of_scatter(spectra.scatter(np.asarray(summed)) / (done * n_times))
-    if isinstance(recording, mne.io.BaseRaw):
+            parts = scatters.add(piece, sfreq, operator)
+            if trials is not None:
+                powers = np.stack([meter.of_trials(part) for part in parts], axis=-1)
+                trials[done : done + len(piece), ..., at] = powers / piece.shape[2]
+            summed, done = summed if continuous else summed + piece.sum(axis=0, keepdims=True), done + len(piece)
+        total[..., at] = np.transpose([*map(meter.of_scatter, scatters.covariances(f"Window {name!r}").values())])
+        if not continuous:
+            parts = spectra.BandScatters(bands).add(summed / done, sfreq, operator)
+            evoked[..., at] = (
+                np.transpose([meter.of_scatter(spectra.scatter(part)) for part in parts]) / summed.shape[2]
+            )
+    if continuous:
         return Power(total, None, None, None, bands, windows, names, spatial.space)
-    induced, trials = np.maximum(total - evoked, 0), None if trials is None else trials[:done]
-    return Power(total, evoked, induced, trials, bands, windows, names, spatial.space)
+    return Power(total, evoked, np.maximum(total - evoked, 0), trials, bands, windows, names, spatial.space)
+
+
+def _room(n_trials: int, shape: tuple[int, ...]) -> np.ndarray:
+    if (count := n_trials * np.prod(shape)) > _MOST_VALUES:
+        raise ValueError(f"{count} values are past the limit of {_MOST_VALUES}; use labels, or fewer trials.")
+    return np.empty((n_trials, *shape), np.float32)
 
 
 def checked_bands(bands: Mapping[str, Band], sfreq: float) -> dict[str, Band]:

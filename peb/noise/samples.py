@@ -10,7 +10,7 @@ import numpy as np
 
 from peb.forward.channels import Channels, common_channels
 from peb.forward.covariance import type_scales
-from peb.forward.spectra import OFFSET_FREE, time_mask
+from peb.forward.spectra import OFFSET_FREE, time_mask, without_bad_epochs
 from peb.forward.subspace import Stretch, maxwell_rank, project_out, projection_vectors, signal_subspace
 from peb.noise.folds import Folds, Moments
 
@@ -35,13 +35,16 @@ class Samples:
 
 @dataclass(frozen=True, eq=False)
 class _Run:
-    """`data` has shape (epochs, all channels, times) and may be the user's own array. Raw data are one epoch."""
+    """`data` has shape (epochs, all channels, times) and may be the user's own array.
+
+    `onsets` are the samples of the events. Raw data are one epoch, and have none.
+    """
 
     info: mne.Info
     data: np.ndarray
     window: slice
     offsets: np.ndarray
-    continuous: bool
+    onsets: np.ndarray | None
 
     def outline(self) -> mne.Evoked:
         """The extremes of each channel, which show those that are flat or not finite."""
@@ -49,7 +52,7 @@ class _Run:
 
     def stretches(self, count: int) -> list[tuple[np.ndarray, np.ndarray]]:
         """What is held out whole, each with its offsets: the epochs, or `count` pieces of continuous data."""
-        if not self.continuous:
+        if self.onsets is not None:
             return list(zip(self.data[..., self.window], self.offsets, strict=True))
         pieces = np.array_split(self.data[0], min(count, self.data.shape[2]), axis=1)
         return [(piece, self.offsets[0]) for piece in pieces]
@@ -87,11 +90,19 @@ def read_samples(recordings: Recordings, tmin: float | None, tmax: float | None,
 
 
 def _parts(runs: list[_Run], rows: list[np.ndarray], n_folds: int) -> list[np.ndarray]:
-    """Each part takes neighbouring stretches from every run, so that slow noise is seldom both fitted and held out."""
-    placed = []
+    """Each part takes neighbouring stretches, so that slow noise is seldom both fitted and held out.
+
+    Epochs are neighbours by their events, whichever condition holds them. Where runs have events at the same sample,
+    the data break the tie, so the order of the list does not show either.
+    """
+    epochs, placed = [], []
     for run, used in zip(runs, rows, strict=True):
-        stretches = run.stretches(n_folds)
-        placed += [((at + 0.5) / len(stretches), used, *stretch) for at, stretch in enumerate(stretches)]
+        stretches = [(used, *stretch) for stretch in run.stretches(n_folds)]
+        if run.onsets is None:
+            placed += _placed(stretches)
+        else:
+            epochs += zip(run.onsets, run.data[:, used[0], run.window].var(axis=1), stretches, strict=True)
+    placed += _placed([entry[2] for entry in sorted(epochs, key=lambda entry: entry[:2])])
     if len(placed) < 2:
         raise ValueError(
             "There is 1 epoch, and cross-validation needs 2 or more; pass more, or the continuous mne.io.Raw."
@@ -101,6 +112,11 @@ def _parts(runs: list[_Run], rows: list[np.ndarray], n_folds: int) -> list[np.nd
         np.hstack([values[used] - offsets[used] for _, used, values, offsets in placed[part[0] : part[-1] + 1]])
         for part in np.array_split(np.arange(len(placed)), min(n_folds, len(placed)))
     ]
+
+
+def _placed(stretches: list[tuple]) -> list[tuple]:
+    """Each of `stretches` after its place among them, from 0 to 1."""
+    return [((at + 0.5) / len(stretches), *stretch) for at, stretch in enumerate(stretches)]
 
 
 def _read(recording: Any, tmin: float | None, tmax: float | None) -> _Run:
@@ -115,7 +131,7 @@ def _read(recording: Any, tmin: float | None, tmax: float | None) -> _Run:
         data = recording.get_data(start=window.start, stop=window.stop, reject_by_annotation="omit")[None]
         if data.shape[2] < 2:
             raise ValueError("The window has no samples outside BAD annotations; choose another, or remove them.")
-        return _Run(info, data, slice(None), _mean(data, (0, 2)), continuous=True)
+        return _Run(info, data, slice(None), _mean(data, (0, 2)), onsets=None)
 
     before = times < -0.5 / info["sfreq"]
     if tmax == 0 and not before.any():
@@ -124,15 +140,13 @@ def _read(recording: Any, tmin: float | None, tmax: float | None) -> _Run:
             "and tmax to a stretch of noise (tmax=None takes all)."
         )
     window = _window(times, info["sfreq"], tmin, tmax)
-    # Reading epochs from disk drops the bad ones in place.
-    data = (recording if recording.preload else recording.copy()).get_data(copy=False, verbose="error")
-    if not len(data):
-        raise ValueError("All epochs were dropped; see epochs.drop_log, and relax the rejection limits.")
+    epochs = without_bad_epochs(recording)
+    data = epochs.get_data(copy=False, verbose="error")
     if recording.baseline is not None or info["highpass"] >= OFFSET_FREE:
         offsets = np.zeros((1, 1, 1))
     else:
         offsets = _mean(data[..., : before.sum()], (2,)) if before.sum() > 1 else _mean(data, (0, 2))
-    return _Run(info, data, window, np.broadcast_to(offsets, (*data.shape[:2], 1)), continuous=False)
+    return _Run(info, data, window, np.broadcast_to(offsets, (*data.shape[:2], 1)), epochs.events[:, 0])
 
 
 def _mean(data: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 from mne.utils import logger
 from threadpoolctl import threadpool_limits
 
-from peb.forward.channels import BRAIN_TYPES
+from peb.forward.channels import brain_channels
 from peb.noise.estimators import Estimate, Estimators
 from peb.noise.samples import Recordings, Samples, read_samples
 
@@ -135,8 +135,7 @@ def compare_covariances(
 
 def _as_covariance(samples: Samples, method: str, estimate: Estimate) -> mne.Covariance:
     """On the first recording's MEG and EEG channels, in its order. Those that were left out are bad, and zero."""
-    info = samples.infos[0]
-    names = [name for name, kind in zip(info.ch_names, info.get_channel_types(), strict=True) if kind in BRAIN_TYPES]
+    names = list(brain_channels(samples.infos[0]))
     patterns = np.zeros((len(names), samples.patterns.shape[1]))
     patterns[samples.channels.rows(names, "the data")] = samples.patterns
     matrix = patterns @ estimate.covariance @ patterns.T

@@ -1,16 +1,18 @@
 """What a prior is given, and what it gives back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
+from typing import Any
 
 import mne
 import numpy as np
 from scipy import sparse
 
 from peb import mesh, reml
+from peb.forward.anatomy import medial_wall
 from peb.forward.channels import Channels
 from peb.forward.sources import Sources, frames_around, source_graph
 from peb.forward.spectra import Band
@@ -20,6 +22,8 @@ from peb.reml.components import outer
 _WIDTHS = (0.1, 50.0)
 # Any share of the power from all to a millionth is plausible, and a component that is needed costs about 3 nats.
 HYPERPRIOR = reml.Hyperprior(-6.0, 25.0)
+# Several times the finest atlas in common use.
+MAX_COMPONENTS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +46,18 @@ class Problem:
     spread: np.ndarray
     samples: np.ndarray
     n_samples: float
+    # A copy with another gain shares this, so a search for the head works the anatomy out once.
+    _anatomy: dict[tuple, Any] = field(default_factory=dict, repr=False)
 
-    @cached_property
+    @property
     def graph(self) -> tuple[sparse.csr_array, np.ndarray]:
         """Distances in m between neighbours, and the graph's rows that are sources."""
-        return source_graph(self.forward)
+        return self._once("graph", lambda: source_graph(self.forward))
+
+    @property
+    def medial_wall(self) -> np.ndarray:
+        """A mask of the sources that are known not to be cortex."""
+        return self._once("medial wall", lambda: medial_wall(self.sources))
 
     @cached_property
     def power(self) -> np.ndarray:
@@ -56,7 +67,7 @@ class Problem:
     def patches(self, width_mm: float) -> mesh.Patches:
         """A geodesic Gaussian of this standard deviation at every source."""
         graph, rows = self.graph
-        return mesh.gaussian_patches(graph, width_mm / 1e3, rows)
+        return self._once(width_mm, lambda: mesh.gaussian_patches(graph, width_mm / 1e3, rows))
 
     def independent(self, variances: np.ndarray) -> sparse.csc_array:
         """The factor of independent sources with these `variances`, of shape (sources,)."""
@@ -95,6 +106,11 @@ class Problem:
         """The field of each column of a factor, shape (modes, columns)."""
         return (factor.T.astype(np.float32) @ self.gain.reshape(-1, self.gain.shape[2])).T
 
+    def _once(self, name: str | float, make: Callable[[], Any]) -> Any:
+        if (key := (self.sources, name)) not in self._anatomy:
+            self._anatomy[key] = make()
+        return self._anatomy[key]
+
 
 @dataclass(frozen=True, eq=False)
 class SourceComponent:
@@ -132,6 +148,18 @@ class Prior(ABC):
         """The priors that this one stands for."""
         return [self]
 
+    def fewest_components(self) -> int:
+        """How many components it is known to have before any data are seen, so that too many are refused at once."""
+        return 1
+
+    def is_hint(self) -> bool:
+        """Whether it only says where sources are likely.
+
+        Such a prior is never fitted alone, but on a minimum norm. Beside the sparse prior, its components get no
+        weights and make patches more probable instead.
+        """
+        return False
+
 
 @dataclass(frozen=True, eq=False)
 class Sensors:
@@ -157,6 +185,15 @@ class NoisePrior(ABC):
 def lean_directions(mean_normals: np.ndarray) -> np.ndarray:
     """Two directions across each patch's mean normal and as long as it, shape (patches, 2, 3)."""
     return frames_around(mean_normals)[:, 1:] * np.linalg.norm(mean_normals, axis=1)[:, None, None]
+
+
+def require_few(n_components: int) -> None:
+    """Refuse more components than the limit."""
+    if n_components > MAX_COMPONENTS:
+        raise ValueError(
+            f"{n_components} components are past the limit of {MAX_COMPONENTS}; merge some, or raise a map's threshold "
+            "or extent."
+        )
 
 
 def require_width(width_mm: object) -> None:

@@ -14,7 +14,7 @@ from peb.forward import frames
 from peb.forward.cells import read_cortex
 from peb.forward.maps import AnyImage, AnyMap, Overlay, Volume, read_map, read_volume
 from peb.forward.sources import Sources
-from peb.priors.base import Prior, Problem, SourceComponent
+from peb.priors.base import Prior, Problem, SourceComponent, require_few
 from peb.priors.clusters import SIGNS, Cluster, gather, in_volume, on_surface
 from peb.reml.components import outer
 
@@ -40,6 +40,7 @@ class FMRI(Prior):
     extent : int
         The fewest voxels, or vertices of a surface map, that make a cluster.
     sign : {"positive", "negative", "both"}
+        The side of the statistic that counts.
     separate : bool
         A component for each cluster, or one for all.
     graded : bool
@@ -47,7 +48,8 @@ class FMRI(Prior):
     coherent : bool
         Whether a cluster's sources move together. By default they are independent.
     space : {"mni", "subject"}
-        What a volume's affine leads to: MNI, or the scanner frame of the person's anatomical MRI.
+        What a volume's affine leads to: MNI, or the scanner frame of the person's anatomical MRI. A map is refused if
+        the way there from the forward model's head is unknown.
     subjects_dir : path, optional
         FreeSurfer's, for the subject's talairach.xfm and MRI header. By default, MNE's ``SUBJECTS_DIR``.
     mri_to_mni : array of shape (4, 4), optional
@@ -103,7 +105,11 @@ class FMRI(Prior):
         empty = {f"{name} (empty)": [cluster] for name, cluster in named.items() if name not in full}
         logger.info(f"peb: {self.name} has {len(full)} clusters on the cortex and {len(empty)} off it")
         groups = {name: [each] for name, each in full.items()} if self.separate else {self.name: [*full.values()]}
+        require_few(len(groups))
         return [self._component(name, clusters, problem) for name, clusters in (groups | empty).items()]
+
+    def is_hint(self) -> bool:
+        return True
 
     def _carried(self, problem: Problem) -> list[Cluster]:
         sources, passed = problem.sources, self._heights() > self.threshold

@@ -56,19 +56,18 @@ class NoiseCovariance(NoisePrior):
         if isinstance(self.source, mne.Covariance):
             matrix[np.ix_(touched, touched)] = covariance_matrix(self.source, channels)
             return {self.name: matrix}
-        info, samples = self.source.info, 0
+        info, (low, high) = self.source.info, sensors.band
         channels.require_grade(info, f"the noise {self.name!r}")
         if maxwell_rank(sensors.info) and not maxwell_rank(info) and channels.of("mag", "grad").any():
             raise ValueError(
                 f"The data were Maxwell-filtered and the noise {self.name!r} was not; filter it in the same way, after "
                 "mne.preprocessing.maxwell_filter_prepare_emptyroom for an empty room."
             )
+        scatters = spectra.BandScatters({f"{low:g} to {high:g} Hz": sensors.band})
         for piece in spectra.pieces(self.source, channels, self._window()):
-            matrix[np.ix_(touched, touched)] += spectra.scatter(
-                spectra.spectrum(piece, info["sfreq"]).within(sensors.band)
-            )
-            samples += piece.shape[0] * piece.shape[2]
-        return {self.name: matrix / samples}
+            scatters.add(piece, info["sfreq"])
+        (matrix[np.ix_(touched, touched)],) = scatters.covariances(f"The noise {self.name!r}").values()
+        return {self.name: matrix}
 
     def _types(self) -> Sequence[str]:
         return ("mag", "grad", "eeg")

@@ -6,7 +6,6 @@ from numbers import Integral
 
 import numpy as np
 
-from peb.forward.anatomy import medial_wall
 from peb.priors.base import Prior, Problem, SourceComponent, require_width
 from peb.priors.dictionary import Dictionary, Expectation
 from peb.priors.distributed import IID
@@ -51,7 +50,7 @@ class MSP(Prior):
 
     def allowed(self, problem: Problem) -> np.ndarray:
         """A mask of the sources that a patch may be centred on."""
-        allowed = (problem.power > 0) & ~medial_wall(problem.sources)
+        allowed = (problem.power > 0) & ~problem.medial_wall
         for label in label_list(self.exclude):
             allowed &= ~problem.sources.in_label(label)
         return allowed

@@ -15,7 +15,17 @@ SourceMap: TypeAlias = np.ndarray | mne.SourceEstimate | mne.VolSourceEstimate |
 
 
 @dataclass(frozen=True, eq=False)
-class Variances(Prior):
+class _Columns(Prior):
+    """A component for each column of the user's `values`."""
+
+    values: SourceMap = field(repr=False)
+
+    def fewest_components(self) -> int:
+        return int(np.prod(np.shape(self.values)[1:]))
+
+
+@dataclass(frozen=True, eq=False)
+class Variances(_Columns):
     """Independent sources with the variances given, up to a learned weight.
 
     Parameters
@@ -27,9 +37,7 @@ class Variances(Prior):
         Its name in ``fit.hyperparameters``.
     """
 
-    values: SourceMap = field(repr=False)
-    _: KW_ONLY
-    name: str = "variances"
+    name: str = field(default="variances", kw_only=True)
 
     def components(self, problem: Problem) -> list[SourceComponent]:
         columns = _columns(self.values, problem.sources, self.name)
@@ -39,7 +47,7 @@ class Variances(Prior):
 
 
 @dataclass(frozen=True, eq=False)
-class Patterns(Prior):
+class Patterns(_Columns):
     """Sources that move together in the signed patterns given, each with a learned weight.
 
     Parameters
@@ -50,9 +58,7 @@ class Patterns(Prior):
         Its name in ``fit.hyperparameters``.
     """
 
-    values: SourceMap = field(repr=False)
-    _: KW_ONLY
-    name: str = "pattern"
+    name: str = field(default="pattern", kw_only=True)
 
     def components(self, problem: Problem) -> list[SourceComponent]:
         columns = _columns(self.values, problem.sources, self.name)
@@ -66,6 +72,7 @@ class Labels(Prior):
     Parameters
     ----------
     labels : mne.Label or a sequence of them
+        Each must hold a source of the forward model.
     coherent : bool
         Whether a label's sources move together. By default they are independent.
     """
@@ -73,6 +80,9 @@ class Labels(Prior):
     labels: AnyLabel | Sequence[AnyLabel] = field(repr=False)
     _: KW_ONLY
     coherent: bool = False
+
+    def fewest_components(self) -> int:
+        return len(label_list(self.labels))
 
     def components(self, problem: Problem) -> list[SourceComponent]:
         members = [(name, inside.astype(float)) for name, inside in label_members(self.labels, problem.sources)]

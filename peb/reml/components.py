@@ -7,7 +7,10 @@ import numpy as np
 
 # Matrices that went through single precision are symmetric and non-negative only to this share of their largest entry.
 _ROUNDING = 1e-6
+# Columns are turned to double precision this many at a time.
 _BLOCK = 1024
+# Twice the most channels of a recording. One matrix of this size takes 0.8 GB.
+MAX_SIZE = 10_000
 
 
 class Component(ABC):
@@ -45,8 +48,15 @@ def finite_array(values: np.ndarray, ndim: int, name: str) -> np.ndarray:
     return array
 
 
+def require_size(size: int, name: str) -> None:
+    """Refuse a covariance of more rows than the limit."""
+    if size > MAX_SIZE:
+        raise ValueError(f"{name} has {size} rows, past the limit of {MAX_SIZE}; project onto fewer dimensions.")
+
+
 def covariance_array(values: np.ndarray, name: str) -> np.ndarray:
     """`values` in double precision, refused unless symmetric and positive semi-definite."""
+    require_size(max(np.shape(values), default=0), name)
     matrix = finite_array(values, 2, name)
     slack = _ROUNDING * np.abs(matrix).max() + np.finfo(float).tiny
     if matrix.shape != matrix.T.shape or np.abs(matrix - matrix.T).max() > slack:

@@ -12,6 +12,8 @@ from peb.reml.likelihood import make_likelihood
 
 # No recording is cleaner than this share of its power.
 _CLEANEST = 1e-8
+# Room for the most source and noise components of a model together. A step takes time as the cube of this.
+MAX_COMPONENTS = 5000
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,15 @@ def estimate(
         Stop when the next step promises fewer nats than this.
     max_iter : int
         Give up after this many steps, and say so in `converged`.
+
+    Returns
+    -------
+    Estimate
     """
+    if not 0 < len(components) <= MAX_COMPONENTS:
+        raise ValueError(
+            f"There are {len(components)} components; pass at least one, up to the limit of {MAX_COMPONENTS}."
+        )
     scatter, hyperprior = covariance_array(scatter, "scatter"), hyperprior or Hyperprior()
     _check(len(scatter), components, floor, n_samples)
     seen, seen_floor = components, floor
@@ -167,8 +177,6 @@ def root_of(scatter: np.ndarray) -> np.ndarray:
 
 
 def _check(size: int, components: Sequence[Component], floor: Component | None, n_samples: float) -> None:
-    if not len(components):
-        raise ValueError("components is empty; pass at least one.")
     if not 0 < n_samples < np.inf:
         raise ValueError(f"n_samples is {n_samples}; pass the positive number of samples in the scatter.")
     for each in [*components] if floor is None else [*components, floor]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
-from peb.reml.components import outer
+from peb.reml.components import outer, require_size
 
 
 class Alternatives(NamedTuple):
@@ -66,7 +66,12 @@ def posterior(
     alternatives : sequence of Alternatives
         Further sources. Each set's mean is the average of those that its alternatives would have, while the other sets
         stand in with their average covariance. Taking all as active at once would let them cancel, and amplify noise.
+
+    Returns
+    -------
+    Posterior
     """
+    require_size(len(noise), "noise")
     if gain.shape != (len(noise), factor.shape[0]):
         raise ValueError(f"gain has shape {gain.shape}; it needs {len(noise)} rows and {factor.shape[0]} columns.")
     precision = np.result_type(gain, np.float32)

@@ -4,7 +4,7 @@ import pytest
 
 import peb
 from peb.forward.channels import Channels
-from peb.fusion import align_runs
+from peb.fusion import align_runs, run_fields
 from tests.scenes import CURRENT, PLACES, assert_finds_both, miss, respond
 
 
@@ -31,7 +31,7 @@ def test_a_map_turns_its_run_s_lead_field_into_the_central_one(runs):
     forwards, info = runs[1], runs[0][0].info
     channels = Channels(tuple(info.ch_names), tuple(info.get_channel_types()))
     scales = np.where(channels.of("mag"), 4e-14, 25e-13)
-    maps = align_runs(forwards, 1, channels, np.eye(306), scales)
+    maps = align_runs(run_fields(forwards, channels), 1, channels, np.eye(306), scales)
     moved, central = (each["sol"]["data"] for each in forwards)
     errors = [np.linalg.norm((each - central) / scales[:, None]) for each in (maps[0] @ moved, moved)]
     assert errors[0] < 0.1 * errors[1]

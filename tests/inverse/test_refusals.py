@@ -1,9 +1,11 @@
+from functools import partial
+
 import mne
 import numpy as np
 import pytest
 
 import peb
-from peb.forward import channels, sources
+from peb import reml
 from peb.priors import MSP, Patterns, Variances
 
 
@@ -94,14 +96,55 @@ def test_orientations_that_the_forward_model_lacks(eeg, forward, volume):
         peb.invert(eeg[0], volume, orientation="fixed")
 
 
-@pytest.mark.parametrize(("module", "limit"), [(channels, "MAX_CHANNELS"), (sources, "MAX_SOURCES")])
-def test_problems_past_the_limits(eeg, forward, monkeypatch, module, limit):
-    monkeypatch.setattr(module, limit, 50)
-    with pytest.raises(ValueError, match="past the limit of 50"):
-        peb.invert(eeg[0], forward)
+@pytest.fixture(scope="module")
+def too_many_channels():
+    return mne.EpochsArray(np.ones((2, 5001, 3)), mne.create_info(5001, 200.0, "eeg"), tmin=-0.01)
 
 
-def test_a_forward_model_of_another_ctf_grade(data):
+@pytest.mark.parametrize("call", ["invert", "compare", "invert_group"])
+@pytest.mark.parametrize("what", ["5001 channels", "500001 sources", "2001 components"])
+def test_problems_past_the_limits_are_refused_before_any_data_are_read(
+    eeg, forward, too_many_channels, monkeypatch, call, what
+):
+    fine = mne.EpochsArray([eeg[0].data] * 2, eeg[0].info, tmin=eeg[0].tmin)
+    data = too_many_channels if "channels" in what else fine
+    head = mne.Forward(forward, nsource=500_001) if "sources" in what else forward
+    priors = [mne.Label([0], hemi="lh")] + [Variances(np.ones((2052, 2000)))] * ("components" in what)
+    for reader in ("average", "get_data"):
+        monkeypatch.setattr(mne.BaseEpochs, reader, lambda *_, **__: pytest.fail("The data were read."))
+    arguments = ([fine, data], [forward, head]) if call == "invert_group" else (data, head)
+    with pytest.raises(ValueError, match=f"{what} are past the limit"):
+        getattr(peb, call)(*arguments, **{"models": {"a": priors}} if call == "compare" else {"priors": priors})
+
+
+def test_arrays_past_the_limits_are_refused_before_they_are_looked_at():
+    huge, one = np.broadcast_to(np.nan, (10_001, 10_001)), reml.Diagonal(np.ones(1))
+    for call in (
+        reml.Dense,
+        partial(reml.estimate, components=[one], n_samples=1),
+        partial(reml.posterior, huge, huge),
+    ):
+        with pytest.raises(ValueError, match="10001 rows, past the limit of 10000"):
+            call(huge)
+    with pytest.raises(ValueError, match=r"5001 components.*limit of 5000"):
+        reml.estimate(np.full((1, 1), np.nan), [one] * 5001, n_samples=1)
+
+
+def test_data_of_another_ctf_grade_than_the_forward_model(both, forward):
+    evoked = both[0].copy().pick("mag")
+    for channel in evoked.info["chs"]:
+        channel["coil_type"] = int(channel["coil_type"]) | 3 << 16
+    with pytest.raises(ValueError, match=r"grade 3 and the forward model has grade 0; call apply_gradient_comp"):
+        peb.invert(evoked, forward)
+
+
+def test_epochs_that_were_all_dropped(eeg, forward):
+    epochs = mne.EpochsArray([eeg[0].data], eeg[0].info).drop([0])
+    with pytest.raises(ValueError, match="All epochs were dropped"):
+        peb.invert(epochs, forward)
+
+
+def test_a_real_forward_model_of_another_ctf_grade(data):
     raw = mne.io.read_raw_fif(data / "ctf" / "compensated_raw.fif", preload=True)
     forward = peb.forward.template_forward(raw.info, spacing="ico3")
     assert peb.invert(mne.EvokedArray(raw.get_data(), raw.info), forward, priors="iid").variance_explained > 0.5

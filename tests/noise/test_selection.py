@@ -5,7 +5,7 @@ from collections import Counter
 import mne
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from scipy import linalg, signal
@@ -182,6 +182,21 @@ def test_a_list_is_pooled_on_the_channels_that_are_good_in_all():
     pooled = select_covariance([first, second.drop_channels("eeg 40")], **options)
     assert (pooled["bads"], pooled.nfree) == (["mag 3", "eeg 40"], 30 * 41 - 1)
     np.testing.assert_allclose(scaled(pooled), scaled(select_covariance(whole, **options)), atol=1e-9)
+
+
+@given(st.lists(st.integers(1, 3), min_size=12, max_size=12), st.booleans())
+@settings(max_examples=8)
+def test_how_the_trials_are_split_into_conditions_changes_nothing(codes, backwards):
+    epochs = cut(noise(12) * np.linspace(1, 2, 12)[:, None, None], events=np.c_[100 * np.arange(12), [0] * 12, codes])
+    whole = compare_covariances(epochs)
+    split = compare_covariances([epochs[name] for name in sorted(epochs.event_id, reverse=backwards)])
+    np.testing.assert_allclose(split.scores["log_likelihood"][whole.scores.index], whole.scores["log_likelihood"])
+    np.testing.assert_allclose(scaled(split.covariances[split.best]), scaled(whole.covariances[whole.best]), atol=1e-6)
+
+
+def test_the_order_of_runs_whose_events_coincide_changes_nothing():
+    runs = [cut(noise(5, seed)) for seed in range(2)]
+    np.testing.assert_allclose(scaled(select_covariance(runs)), scaled(select_covariance(runs[::-1])), atol=1e-6)
 
 
 def test_offsets_are_removed_as_a_baseline_would():

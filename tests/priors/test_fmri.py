@@ -276,9 +276,18 @@ def test_every_way_from_a_persons_head_to_the_map_gives_the_same_sources(problem
         assert reached(prior, of_subject(problem, "anna")) == reached(FMRI(image), problem)
 
 
-def test_without_the_mri_a_subjects_map_is_read_in_the_mri_frame_with_a_warning(problem, image, log):
-    assert reached(FMRI(image, space="subject"), of_subject(problem, "anna")) == reached(FMRI(image), problem)
-    assert "centimetres off" in log.text
+def test_a_map_of_too_many_clusters_is_refused(problem, image, monkeypatch):
+    monkeypatch.setattr(peb.priors.base, "MAX_COMPONENTS", 2)
+    with pytest.raises(ValueError, match=r"3 components are past the limit of 2.*threshold"):
+        FMRI(image).components(problem)
+
+
+def test_a_subjects_map_without_that_subjects_mri_is_refused_and_the_remedy_works(problem, image):
+    with pytest.raises(ValueError, match=r"'anna'.*T1\.mgz.*mri_to_mni=np\.eye\(4\)"):
+        FMRI(image, space="subject").components(of_subject(problem, "anna"))
+    with pytest.raises(ValueError, match=r"the head is the template.*space='mni'"):
+        FMRI(image, space="subject").components(problem)
+    assert reached(FMRI(image, mri_to_mni=np.eye(4)), of_subject(problem, "anna")) == reached(FMRI(image), problem)
 
 
 @pytest.mark.parametrize("subject", ["anna", "", "fsaverage_scaled"])
