@@ -11,6 +11,7 @@ from peb.forward.channels import Channels
 from peb.forward.gain import typical_fields
 from peb.forward.subspace import Stretch
 from peb.fusion import Modalities, Runs, align_runs, split_modalities
+from peb.fusion.modalities import shapeless_excesses
 from peb.inverse.inputs import Entry, Inputs
 from peb.inverse.ongoing import Ongoing, read_ongoing
 from peb.inverse.recording import Condition, remove_baseline
@@ -97,8 +98,8 @@ def reduce_data(inputs: Inputs) -> Reduction:
             for each, entry in zip(averages, entries, strict=True)
         ]
     shares = shares / shares.sum()
-    whitening, runs = whiten(channels, stretches, inputs.noise_cov, nave, options.ranks(channels)), Runs()
-    if inputs.runs:
+    whitening, runs = _whitening(inputs, stretches, nave), Runs()
+    if inputs.runs is not None:
         places = np.array([channels.around_head(entry.evoked.info) for entry in entries])
         runs = Runs(align_runs(inputs.runs, inputs.central, channels, whitening.projector, whitening.scales), places)
         whitening = whitening.with_covariance(runs.covariance(whitening.covariance, shares))
@@ -115,6 +116,16 @@ def reduce_data(inputs: Inputs) -> Reduction:
     return Reduction(
         sensors, conditions, runs, shares, whitening, operator, modalities, recorded, samples, n_samples, nave, dilution
     )
+
+
+def _whitening(inputs: Inputs, stretches: Sequence[Stretch], nave: float) -> Whitening:
+    whitening = whiten(inputs.channels, stretches, inputs.noise_cov, nave, inputs.options.ranks(inputs.channels))
+    if inputs.noise_cov is not None or len(whitening.modalities) < 2:
+        return whitening
+    fields = np.hstack([typical_fields(forward, inputs.channels, whitening.whitener) for forward in inputs.forwards])
+    data, projector = np.hstack([each.values for each in stretches]), whitening.projector
+    scaled = projector / whitening.scales[:, None]
+    return whitening.raised(shapeless_excesses(whitening.modalities, scaled @ data, scaled @ fields, projector))
 
 
 def _average(entry: Entry, inputs: Inputs) -> Condition:

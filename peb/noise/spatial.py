@@ -9,6 +9,7 @@ import numpy as np
 from peb.forward.channels import BRAIN_TYPES, Channels
 from peb.forward.covariance import covariance_matrix, type_scales
 from peb.forward.subspace import Stretch, maxwell_rank, numerical_rank, project_out, projection_vectors, signal_subspace
+from peb.noise.uneven import relative_noise
 
 # An empirical covariance from as many samples as dimensions gets this share of the mean variance on its diagonal.
 # The share falls with the square of the samples, as the smallest eigenvalues become trustworthy.
@@ -23,9 +24,9 @@ class Whitening:
 
     `modalities` holds a mask of the channels of each kind of sensor whose noise can rise by itself. `shared` is
     the part of each whitened direction's noise that lies above the sensors' own: mostly ongoing brain activity. It is
-    None where no covariance was measured, and `covariance` only puts the sensor types on one scale. `excesses` names
-    the modalities that are far noisier in the data than the covariance says, each with its rise over the quietest one,
-    which `covariance` includes.
+    None where no covariance was measured, and `scales` only put the types, and any very noisy channels, on one scale.
+    `excesses` names the modalities that are far noisier in the data than the covariance says, each with its rise over
+    the quietest one, which `covariance` includes.
     """
 
     whitener: np.ndarray
@@ -51,6 +52,15 @@ class Whitening:
         powers, axes = np.linalg.eigh(self.whitener @ covariance @ self.whitener.T)
         return replace(self, whitener=axes / np.sqrt(powers) @ axes.T @ self.whitener, covariance=covariance)
 
+    def raised(self, excesses: dict[str, float]) -> "Whitening":
+        """The same with these `excesses`, or a faulty modality would choose the modes before ReML could discount it."""
+        if not excesses:
+            return self
+        rises = sum(
+            excess * np.outer(self.modalities[name], self.modalities[name]) for name, excess in excesses.items()
+        )
+        return replace(self.with_covariance(self.covariance * (1 + rises)), excesses=excesses)
+
 
 def whiten(
     channels: Channels,
@@ -62,10 +72,12 @@ def whiten(
     """Whiten all sensor types jointly, for an average of `nave` trials, within the subspace that the data occupy."""
     holders = [each.info for each in recordings] + ([] if noise_cov is None else [noise_cov])
     removed = projection_vectors(channels, [projector for holder in holders for projector in holder["projs"]])
-    squares = project_out(removed, np.hstack([each.values for each in recordings])) ** 2
+    projected = [each._replace(values=project_out(removed, each.values)) for each in recordings]
+    squares = np.hstack([each.values for each in projected]) ** 2
     modalities = _modalities(channels, recordings[0].info)
     if noise_cov is None:
-        scales = type_scales(squares.mean(axis=1), channels, "The recording")
+        relative = relative_noise(channels, projected, removed)
+        scales = type_scales(squares.mean(axis=1) / relative, channels, "The recording") * np.sqrt(relative)
         rows = signal_subspace(channels, scales, recordings, removed, None, rank)
         return Whitening(rows, np.diag(scales**2), scales, modalities, None, {})
 
@@ -81,10 +93,7 @@ def whiten(
     shared = np.maximum(1 - np.median(powers[-found:]) / powers[-found:], 0)
     covariance += np.diag(loading * scales**2)
     excesses = _excesses(np.median(squares, axis=1) / scales**2, modalities)
-    whitening = Whitening(whitener, covariance, scales, modalities, shared, excesses)
-    # Otherwise a faulty modality would choose the modes, before ReML had the chance to discount it.
-    rises = sum(excess * np.outer(modalities[name], modalities[name]) for name, excess in excesses.items())
-    return whitening.with_covariance(covariance * (1 + rises)) if excesses else whitening
+    return Whitening(whitener, covariance, scales, modalities, shared, {}).raised(excesses)
 
 
 def _excesses(powers: np.ndarray, modalities: dict[str, np.ndarray]) -> dict[str, float]:

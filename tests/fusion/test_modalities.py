@@ -1,6 +1,7 @@
 import mne
 import numpy as np
 import pytest
+from scipy import signal
 
 import peb
 from tests.scenes import CURRENT, assert_finds_both, respond, truth
@@ -62,6 +63,15 @@ def test_a_modality_replaced_by_noise_gives_the_fit_of_the_other(both, forward, 
     fit, alone = peb.invert(spoilt, forward, cov), peb.invert(evoked.copy().pick(kept), forward, cov)
     np.testing.assert_allclose(fit.stc.data, alone.stc.data)
     assert by_modality(fit).query("weight == 0")["channels"].sum() == len(rows)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_without_a_covariance_noise_of_unequal_variances_does_not_drown_a_weak_response(forward, info, seed):
+    evoked, rng = respond(forward, info, nave=30)[0], np.random.default_rng(seed)
+    slow = signal.lfilter([1], [1, -0.9], rng.standard_normal(evoked.data[:306].shape))
+    evoked.data[:306] = slow * evoked.data[:306].std(axis=1, keepdims=True) * rng.lognormal(0, 0.5, (306, 1))
+    fit, alone = peb.invert(evoked, forward), peb.invert(evoked.copy().pick("eeg"), forward)
+    np.testing.assert_allclose(fit.stc.data, alone.stc.data)
 
 
 def test_fusion_narrows_the_posterior_at_an_equal_number_of_modes(forward, info):

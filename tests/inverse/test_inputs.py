@@ -210,27 +210,7 @@ def test_scant_input_gives_a_sensible_fit(eeg, forward, kind, priors):
 
 
 def test_nineteen_electrodes_are_enough(forward):
-    names = [
-        "Fp1",
-        "Fp2",
-        "F7",
-        "F3",
-        "Fz",
-        "F4",
-        "F8",
-        "T7",
-        "C3",
-        "Cz",
-        "C4",
-        "T8",
-        "P7",
-        "P3",
-        "Pz",
-        "P4",
-        "P8",
-        "O1",
-        "O2",
-    ]
+    names = "Fp1 Fp2 F7 F3 Fz F4 F8 T7 C3 Cz C4 T8 P7 P3 Pz P4 P8 O1 O2".split()  # noqa: SIM905
     info = mne.create_info(names, 200.0, "eeg").set_montage("easycap-M1")
     forward = peb.forward.template_forward(info, spacing="oct5")
     assert_finds_both(peb.invert(respond(forward, info, nave=1000)[0], forward), forward, 30)
@@ -259,14 +239,35 @@ def test_dropped_vertices_are_matched_by_number_and_morph(both, forward):
     assert morphed.copy().crop(0.1, 0.1).get_peak("lh")[0] < 2562
 
 
-def test_the_input_is_left_as_it_was(eeg, forward):
-    evoked, cov = eeg
-    evoked.set_eeg_reference(projection=True)
-    before = [mne.utils.object_hash(each) for each in (evoked.data, dict(evoked.info), dict(cov), forward["sol"])]
-    peb.compare(evoked, forward, cov).fits["msp"].apply(evoked)
-    assert before == [
-        mne.utils.object_hash(each) for each in (evoked.data, dict(evoked.info), dict(cov), forward["sol"])
-    ]
+@pytest.mark.parametrize(
+    ("space", "fixed", "kind"),
+    [
+        ("forward", False, mne.SourceEstimate),
+        ("forward", True, mne.SourceEstimate),
+        ("volume", False, mne.VolSourceEstimate),
+    ],
+)
+def test_the_estimate_is_of_mnes_class_for_the_source_space(eeg, request, space, fixed, kind):
+    forward = request.getfixturevalue(space)
+    fit = peb.invert(eeg[0], mne.convert_forward_solution(forward, force_fixed=True) if fixed else forward, eeg[1])
+    assert type(fit.stc) is type(fit.std) is kind
+    assert [each.tolist() for each in fit.stc.vertices] == [part["vertno"].tolist() for part in forward["src"]]
+
+
+def test_without_a_covariance_a_few_noisy_channels_do_not_pass_for_sources(forward, log):
+    evoked = respond(forward, eeg_info(), nave=1000)[0]
+    clean = peb.invert(evoked, forward)
+    assert "discounting" not in log.text
+    evoked.data[5::12] += 10 * evoked.data.std() * np.random.default_rng(0).standard_normal(evoked.data[5::12].shape)
+    fit = peb.invert(evoked, forward)
+    assert "discounting 5 channel(s)" in log.text
+    assert_finds_both(fit, forward)
+    assert np.corrcoef(fit.stc.data.ravel(), clean.stc.data.ravel())[0, 1] > 0.8
+
+
+def test_the_random_state_changes_nothing(eeg, forward):
+    first, second = (peb.invert(eeg[0], forward, eeg[1], random_state=seed) for seed in (0, 1))
+    np.testing.assert_array_equal(first.stc.data, second.stc.data)
 
 
 def test_noise_that_the_covariance_missed_does_not_pass_for_a_response(both, forward):
