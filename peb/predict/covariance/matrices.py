@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
-Job, Result = TypeVar("Job"), TypeVar("Result")
+Job = TypeVar("Job")
+Result = TypeVar("Result")
 
 # A piece holds about this many values, 1 MB.
 _PIECE = 2**17
@@ -35,7 +36,7 @@ def as_bands(X: ArrayLike) -> np.ndarray:
 
 
 def _check(matrices: np.ndarray, first: int, band: int) -> None:
-    def refuse(faulty: np.ndarray, fault: str) -> None:
+    def refuse(faulty: np.ndarray | np.bool, fault: str) -> None:
         if faulty.any():
             raise ValueError(f"The covariance of row {first + np.argwhere(faulty)[0, 0]} in band {band} {fault}.")
 

@@ -31,19 +31,25 @@ class Reference:
 
     def measure(self, matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The log eigenvalues of whitened `matrices`, NaN for an empty direction, and their eigenvectors."""
-        values, axes = np.linalg.eigh(self.whitener @ matrices @ self.whitener.T)
         power = np.abs(powers(matrices))
+        whitened = self.whitener @ matrices @ self.whitener.T
+        # Rounding error scales with the whole, even where a flat channel then takes most of that away.
+        rounding = _DOUBLE * np.linalg.trace(whitened)[:, None]
+        self._forget_flat_channels(whitened, power)
+        values, axes = np.linalg.eigh(whitened)
         independent = np.vecmat(power, (self.whitener.T @ axes) ** 2)
-        if (values < -SLACK * independent - _SINGLE * values[:, -1:]).any():
-            raise ValueError("A matrix has a negative eigenvalue; expected covariances, each from one set of samples.")
-        values[np.arange(len(self.whitener)) < self._flat_channels(power)] = 0
-        return log_above(values, np.maximum(self.tolerance * independent, _DOUBLE * values[:, -1:])), axes
+        _refuse_negative(values, SLACK * independent + np.abs(rounding))
+        return log_above(values, np.maximum(self.tolerance * independent, rounding)), axes
 
-    def _flat_channels(self, power: np.ndarray) -> np.ndarray:
-        """How many each person has. Each costs a direction, though on a subspace that is weak and not empty."""
+    def _forget_flat_channels(self, whitened: np.ndarray, power: np.ndarray) -> None:
+        """Empty the direction of each flat channel, which is to predict the channel from the others. Works in place."""
         weights = np.sum(self.whitener**2, axis=0)
-        shares = (power * weights)[:, weights > 0]
-        return np.sum(shares <= _DOUBLE * np.median(shares, axis=1, keepdims=True), axis=1, keepdims=True)
+        shares = power * weights
+        flat = (weights > 0) & (shares <= _DOUBLE * shares.mean(axis=1, keepdims=True))
+        for row in np.flatnonzero(flat.any(axis=1)):
+            lost = self.whitener[:, flat[row]]
+            rest = np.eye(len(lost)) - lost @ np.linalg.pinv(lost, rtol=_SINGLE)
+            whitened[row] = rest @ whitened[row] @ rest
 
     def spectra(self, matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """As `measure`, with the gaps filled."""
@@ -93,6 +99,7 @@ def find_reference(matrices: np.ndarray, rank: int | None = None) -> Reference:
 def _first_whitener(scaled: np.ndarray, rank: int | None) -> tuple[np.ndarray, float]:
     """The whitener of the mean of `scaled`, whose eigenvalues average 1, and the level of an empty direction."""
     values = np.linalg.eigvalsh(scaled)
+    _refuse_negative(values, SLACK * values[:, -1:])
     # Rounding error has both signs, so the negative eigenvalues tell its size whatever the data have been through.
     rounding = np.clip(-10 * values[:, 0].min(), _DOUBLE * values.shape[1], SLACK)
     usual = int(np.median(np.sum(values > rounding, axis=1)))
@@ -110,3 +117,8 @@ def _shared_directions(scaled: np.ndarray, rounding: float) -> int:
     """How many directions most people have. It exceeds their ranks where each lacks a few of their own."""
     values, axes = np.linalg.eigh(scaled)
     return int(np.sum(np.linalg.eigvalsh(compose(values > rounding, axes).mean(axis=0)) > 0.5))
+
+
+def _refuse_negative(values: np.ndarray, slack: np.ndarray) -> None:
+    if (values < -slack).any():
+        raise ValueError("A matrix has a negative eigenvalue; expected covariances, each from one set of samples.")
