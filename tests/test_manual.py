@@ -13,6 +13,7 @@ PAGES = (
     "groups.md",
     "model.md",
     "prediction.md",
+    "../CONTRIBUTING.md",
 )
 
 
