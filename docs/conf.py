@@ -13,10 +13,7 @@ napoleon_use_param = napoleon_use_rtype = False
 napoleon_custom_sections = [("Attributes", "params_style")]
 # scikit-learn adds these methods to every estimator, with links into its own manual.
 _ROUTING = ", ".join(f"set_{method}_request" for method in ("fit", "predict", "score", "transform"))
-autodoc_default_options = {
-    "members": True,
-    "inherited-members": "BaseEstimator, BaseException, _SetOutputMixin, ClassifierMixin, RegressorMixin, TransformerMixin, SelectorMixin",
-    "exclude-members": _ROUTING,
-}
+_BASES = "BaseEstimator, _MetadataRequester, ClassifierMixin, RegressorMixin, TransformerMixin, _SetOutputMixin"
+autodoc_default_options = {"members": True, "inherited-members": _BASES, "exclude-members": _ROUTING}
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"

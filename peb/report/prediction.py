@@ -124,7 +124,9 @@ def _draw_blocks(axes: Axes, evaluation: "Evaluation") -> None:
 
 
 def _draw_null(axes: Axes, evaluation: "Evaluation") -> None:
-    axes.hist(evaluation.null, bins=20, color="0.7")
-    axes.axvline(evaluation.scores.iloc[0, 0], color=RED, label=f"Real outcome, p = {evaluation.p_value:.3g}")
+    real = evaluation.scores.iloc[0, 0]
+    axes.hist(evaluation.null, np.histogram_bin_edges(np.r_[evaluation.null, real], 40), color="0.7")
+    axes.margins(y=0.15)
+    axes.axvline(real, color=RED, label=f"Real outcome, p = {evaluation.p_value:.3g}")
     axes.legend(frameon=False)
     _label(axes, "Shuffled outcomes", _measure(evaluation), "Shuffles")
