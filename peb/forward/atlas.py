@@ -7,6 +7,7 @@ from typing import TypeAlias
 import mne
 import nibabel as nib
 import numpy as np
+from mne.utils import logger
 from scipy.ndimage import map_coordinates
 
 from peb.forward.anatomy import SUBJECT
@@ -22,27 +23,36 @@ _USUAL = "aparc"
 def region_names(sources: Sources, rows: np.ndarray, labels: Atlas, subjects_dir: SubjectsDir) -> list[str]:
     """The name of the region that holds each of these `rows` of the `sources`, or "" where none is known.
 
-    `labels` is a list of labels, or the name of one of the subject's parcellations. With None it is ``"aparc"``, which
-    may be missing unless `subjects_dir` was given.
+    `labels` is a list of labels, or the name of one of the subject's parcellations. With None it is ``"aparc"``, and
+    there are no names if that is missing or does not fit.
     """
     if not (labels is None or isinstance(labels, str)):
         return _from_labels(sources, rows, labels)
-    root, name = subjects_dir or mne.get_config("SUBJECTS_DIR"), labels or _USUAL
+    if subjects_dir and not Path(subjects_dir).expanduser().is_dir():
+        raise FileNotFoundError(f"subjects_dir is {subjects_dir}, which is no folder; pass FreeSurfer's, or None.")
+    try:
+        return _from_freesurfer(sources, rows, labels or _USUAL, subjects_dir or mne.get_config("SUBJECTS_DIR"))
+    except (FileNotFoundError, ValueError) as error:
+        if labels:
+            raise
+        logger.info(f"peb: the sources get no anatomical names. {error}")
+        return [""] * len(rows)
+
+
+def _from_freesurfer(sources: Sources, rows: np.ndarray, name: str, root: SubjectsDir) -> list[str]:
     folder = Path(root or "SUBJECTS_DIR").expanduser() / sources.subject
     paths = [folder / "label" / f"{hemi}.{name}.annot" for hemi in ("lh", "rh")[: len(sources.surfaces)]]
     volume = folder / "mri" / f"{name}+aseg.mgz"
-    missing = [path for path in paths or [volume] if not (root and sources.subject and path.is_file())]
-    if missing and (labels or subjects_dir):
+    if missing := [path for path in paths or [volume] if not (root and sources.subject and path.is_file())]:
         raise FileNotFoundError(
             f"Subject {sources.subject or None!r} has no {missing[0]}; pass FreeSurfer's subjects_dir and the name of "
             "a parcellation in it, or a list of mne.Label as labels."
         )
     names = np.full(len(sources), "", object)
-    if not missing:
-        for part, path in enumerate(paths):
-            names[sources.parts == part] = _from_annotation(sources, part, path)
-        if volume.is_file() and len(deep := rows[~sources.on_surface[rows]]):
-            names[deep] = _from_segmentation(sources.positions[deep], volume)
+    for part, path in enumerate(paths):
+        names[sources.parts == part] = _from_annotation(sources, part, path)
+    if volume.is_file() and len(deep := rows[~sources.on_surface[rows]]):
+        names[deep] = _from_segmentation(sources.positions[deep], volume)
     return names[rows].tolist()
 
 

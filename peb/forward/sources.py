@@ -15,6 +15,8 @@ from peb import mesh
 MAX_SOURCES = 500_000
 # One triangle in this many is enough to tell two meshes apart.
 _TRIANGLE_STEP = 50
+# About this many points fill the outline of a hemisphere.
+_OUTLINE_POINTS = 5000
 
 _ESTIMATES = {
     "surface": (mne.SourceEstimate, mne.VectorSourceEstimate),
@@ -28,7 +30,8 @@ _ESTIMATES = {
 class Surface:
     """One hemisphere's mesh at the spacing of the sources, whole even where `mindist` dropped some.
 
-    `points` are in the MRI frame, in m. `rows` has each one's source, or -1. All are empty where there is no such mesh.
+    `points` are in the MRI frame, in m. `rows` has each one's source, or -1. Where there is no such mesh, the points
+    only outline the cortex.
     """
 
     points: np.ndarray
@@ -228,6 +231,9 @@ def _mesh(part: dict) -> np.ndarray:
 
 def _surface(part: dict, offset: int, place: Callable[[np.ndarray], np.ndarray]) -> Surface:
     triangles, rows = _mesh(part), np.full(part["np"], -1)
+    if not len(triangles):
+        step = max(part["np"] // _OUTLINE_POINTS, 1)
+        return Surface(place(part["rr"][::step]), triangles, rows[::step])
     rows[part["vertno"]] = offset + np.arange(len(part["vertno"]))
     used = np.bincount(triangles.ravel(), minlength=part["np"]) > 0
     return Surface(place(part["rr"][used]), (np.cumsum(used, dtype=np.int32) - 1)[triangles], rows[used])

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import cache, partial
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -78,7 +79,7 @@ def _fit_model(reduction: Reduction, problem: Problem, model: Model, options: Op
         converged=learned.evidence.converged,
         variance_explained=float(1 - np.sum((samples - posterior.fitted @ samples) ** 2) / np.sum(samples**2)),
         fingerprint=reduction.fingerprint,
-        settings=model.describe() | asdict(options) | {"orientation": orientation_of(problem.forward, options)},
+        settings=_settings(reduction, problem, model, options),
         versions=dict(_versions()),
     )
 
@@ -182,6 +183,13 @@ def _findings(learned: Learned, posterior: reml.Posterior, unit: float) -> Findi
     signal = total([term for term in learned.terms if term.factor is not None])
     moments = Moments(filters, with_modes, covariances, signal, total(learned.terms) - signal, unit)
     return summarise(learned.patches, moments, problem)
+
+
+def _settings(reduction: Reduction, problem: Problem, model: Model, options: Options) -> dict[str, Any]:
+    # `random_state` has no effect, and may be a generator, which no file can hold.
+    given = {name: value for name, value in asdict(options).items() if name != "random_state"}
+    settled = {"orientation": orientation_of(problem.forward, options), "conditions": len(reduction.conditions)}
+    return model.describe() | given | settled
 
 
 @cache

@@ -57,7 +57,7 @@ class Inversion:
     head : DataFrame
         With `fit_head`, a row for each `parameter` of the head: its `estimate` and the 95% interval `low` to `high`.
     settings, versions : dict
-        The options of the call, and the libraries that ran it.
+        The options of the call with the number of `conditions` that it fitted, and the libraries that ran it.
     """
 
     filter: Filter
@@ -143,8 +143,8 @@ class Inversion:
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
         """The net dipole moment of each of `sources` over time, and its posterior standard deviation, in A m.
 
-        Both have shape (sources found, times), along the direction in which the moment is strongest. Unlike the current
-        at one vertex, it hardly depends on a patch's exact place and width.
+        Both have shape (sources found, times), along the direction in which the moment is strongest; on the cortex,
+        outwards at the centre. Unlike the current at one vertex, it hardly depends on a patch's place and width.
         """
         return self.findings.courses(self.filter, self.only)
 

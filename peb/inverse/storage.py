@@ -48,6 +48,11 @@ def read(kind: type[Result], path: FilePath) -> Result:
     raise ValueError(f"{path} has format version {version}, newer than this peb's {FORMAT_VERSION}; upgrade peb.")
 
 
+def to_json(value: object) -> str:
+    """A plain value as a file holds it. NumPy's numbers become Python's."""
+    return json.dumps(value, default=lambda number: number.item())
+
+
 def _format(kind: type) -> str:
     return f"peb {kind.__name__.lower()}"
 
@@ -69,7 +74,7 @@ def _write_fields(group: Any, record: Any) -> None:
             group.create_dataset(field.name, data=value, fletcher32=value.size > 0)
         else:
             plain = value.to_dict("list") if isinstance(value, pd.DataFrame) else value
-            group.attrs[field.name] = np.bytes_(json.dumps(plain, default=lambda number: number.item()))
+            group.attrs[field.name] = np.bytes_(to_json(plain))
 
 
 def _read_fields(group: Any, kind: Any) -> Any:

@@ -1,5 +1,6 @@
 """How the numbers and headings of a result's tables are written."""
 
+from collections.abc import Callable
 from html import escape
 
 import pandas as pd
@@ -8,27 +9,30 @@ import pandas as pd
 Z_95 = 1.96
 # The headings that are more than a column's name with spaces and a capital.
 _HEADINGS = {
+    "number": "No.",
+    "source": "Row in stc",
     "radius_95_mm": "95% radius (mm)",
     "extent_mm": "Extent (mm)",
     "peak_nam": "Peak (nAm)",
-    "peak_time": "Peak time (s)",
+    "peak_time": "Peak time (ms)",
+    "rms_nam": "RMS current (nAm)",
     "x_mm": "x (mm)",
     "y_mm": "y (mm)",
     "z_mm": "z (mm)",
     "free_energy": "Free energy (nats)",
     "held_out_error": "Held-out error",
     "gain_std": "Gain SD",
-    "number": "No.",
-    "source": "Row in stc",
-    "rms_nam": "RMS current (nAm)",
     "weight_low": "95% from",
     "weight_high": "95% to",
-    "low": "95% from",
-    "high": "95% to",
     "explained_in_window": "Whitened power explained in the window",
 }
-# Columns from 0 to 1, in which the digits of a tiny number would only distract.
-_SHARES = ("probability", "share", "precision_share", "exceedance", "protected_exceedance")
+_FORMATS: dict[str, Callable[[float], str]] = {
+    "peak_time": lambda seconds: f"{1e3 * seconds:z.1f}",
+    **dict.fromkeys(("radius_95_mm", "extent_mm", "x_mm", "y_mm", "z_mm"), "{:z.0f}".format),
+    **dict.fromkeys(("probability", "frequency", "exceedance", "protected_exceedance"), "{:.3f}".format),
+    **dict.fromkeys(("share", "precision_share", "variance_explained", "explained_in_window"), "{:z.1%}".format),
+    "converged": lambda converged: "yes" if converged else "no",
+}
 # A notebook shows no more rows than this.
 _MOST_ROWS = 40
 
@@ -40,8 +44,10 @@ def format_number(value: float) -> str:
 
 def html_table(table: pd.DataFrame, max_rows: int | None = None) -> str:
     """`table` without its index and with its text escaped. Columns in snake case get headings in words."""
-    table = table.round(dict.fromkeys(_SHARES, 3)).rename(columns=_heading)
-    return table.to_html(index=False, border=0, float_format=format_number, na_rep="", max_rows=max_rows)
+    formats = {_heading(name): _FORMATS[name] for name in table if name in _FORMATS}
+    return table.rename(columns=_heading).to_html(
+        index=False, border=0, formatters=formats, float_format=format_number, na_rep="", max_rows=max_rows
+    )
 
 
 def notebook_html(heading: str, *tables: pd.DataFrame) -> str:

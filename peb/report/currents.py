@@ -10,10 +10,13 @@ from peb.report.canvas import BLUE, prepared, time_axis
 from peb.report.maps import draw_map, map_height
 from peb.report.places import numbered, space_of, strength
 
-CURRENT = "RMS current per source (nAm)"
+CURRENT = "RMS current (nAm)"
 # More time courses than this are too small to read.
 MOST_COURSES = 6
-HEIGHT = 4.2
+# In inches, of a map beside time courses.
+HEIGHT = 4.0
+# The axes of a peak reach at most this many times its mean and noise.
+_ZOOM = 1.5
 
 
 def plot_inversion(fit: Inversion, figure: Figure | None = None) -> Figure:
@@ -22,11 +25,11 @@ def plot_inversion(fit: Inversion, figure: Figure | None = None) -> Figure:
     Those are the net dipole moments of the strongest sources found, or without any the currents at the map's peaks. For
     induced or resting activity there is only the map, of the current within the band.
     """
-    marks = numbered(fit)["source"].to_numpy()
     if len(fit.ongoing):
         return plot_strength(fit, figure)
-    figure = prepared(figure, HEIGHT * len(fit.conditions))
+    figure, marks = prepared(figure, HEIGHT * len(fit.conditions)), numbered(fit)["source"].to_numpy()
     for panel, each in zip(figure.subfigures(len(fit.conditions), squeeze=False).flat, fit.conditions, strict=True):
+        panel.suptitle(each.name, parse_math=False, fontweight="bold")
         draw_condition(panel, fit[each.name], marks)
     return figure
 
@@ -43,25 +46,33 @@ def plot_probability(result: Inversion | Group, figure: Figure | None = None) ->
     if result.probability is None:
         raise ValueError("This result has no probability map; fit it with a sparse prior, as in priors='msp'.")
     figure = prepared(figure, map_height(space_of(result)))
-    draw_map(figure, space_of(result), result.probability.data[:, 0], "Probability", result.sources["source"], top=1)
+    draw_map(figure, space_of(result), result.probability.data[:, 0], "Probability", result.sources["source"])
     return figure
 
 
 def draw_condition(panel: Figure | SubFigure, fit: Inversion, marks: np.ndarray) -> None:
     """The map of a fit's one condition beside the time courses of the `marks`, which `numbered` gave."""
-    panel.suptitle(fit.only.name, parse_math=False, fontweight="bold")
     left, right = panel.subfigures(1, 2, width_ratios=(6, 5), squeeze=False).flat
     draw_map(left, fit.filter.space, strength(fit), CURRENT, marks)
-    times, window, spatial = 1e3 * fit.only.times, fit.window(fit.only), fit.filter
-    if len(fit.sources):
-        means, stds = fit.moments
-    else:
-        means, stds = spatial.currents(fit.only.data)[marks], spatial.std(fit.only.data, fit.only.nave)[marks]
+    times, window, found = 1e3 * fit.only.times, fit.window(fit.only), len(fit.sources) > 0
+    means, stds = 1e9 * np.array(fit.moments if found else (fit.stc.data[marks], fit.std.data[marks]))
     shown = np.sort(np.argsort(-np.abs(means[:, window]).max(axis=1))[:MOST_COURSES])
-    label = "Net dipole moment (nAm)" if len(fit.sources) else "Current at the peak (nAm)"
-    for axes, at in zip(course_axes(right, shown + 1, label), shown, strict=True):
-        draw_course(axes, times, 1e9 * means[at], 1e9 * Z_95 * stds[at], BLUE)
+    grid = course_axes(right, shown + 1, "Net dipole moment (nAm)" if found else "Current at the peak (nAm)")
+    for axes, at in zip(grid, shown, strict=True):
+        draw_course(axes, times, means[at], Z_95 * stds[at], BLUE)
         time_axis(axes, times, window)
+    if len(grid) and not found:
+        _zoom_to_means(grid, fit, times, means[shown], marks[shown])
+
+
+def _zoom_to_means(grid: list[Axes], fit: Inversion, times: np.ndarray, means: np.ndarray, marks: np.ndarray) -> None:
+    """The doubt about a single source can dwarf its mean, so let that band leave the axes, and add the noise's."""
+    margins = 1e9 * Z_95 * fit.filter.null_std(fit.only.nave)[marks, None]
+    for axes, mean, margin in zip(grid, means, margins, strict=True):
+        axes.fill_between(times, mean - margin, mean + margin, color=BLUE, alpha=0.25, linewidth=0)
+    reach, (low, high) = _ZOOM * (np.abs(means) + margins).max(), grid[0].get_ylim()
+    magnitudes = not fit.filter.space.on_surface[marks].any()
+    grid[0].set_ylim(0 if magnitudes else max(low, -reach), min(high, reach))
 
 
 def course_axes(panel: SubFigure, numbers: np.ndarray, label: str) -> list[Axes]:
@@ -71,7 +82,7 @@ def course_axes(panel: SubFigure, numbers: np.ndarray, label: str) -> list[Axes]
     for axes, number in zip(grid.flat, numbers, strict=False):
         axes.text(0.02, 1, f"Source {number}", transform=axes.transAxes, va="top", size=9, in_layout=False)
         axes.axhline(0, color="0.6", linewidth=0.5)
-        axes.locator_params(axis="y", nbins=4)
+        axes.locator_params(axis="y", nbins=5)
         axes.margins(y=0.12)
     for axes in grid.flat[len(numbers) :]:
         axes.remove()

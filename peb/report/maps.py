@@ -13,23 +13,15 @@ from peb.forward.sources import Sources
 from peb.report.canvas import INK
 from peb.report.cortex import View, views
 
-# Colour fades in between these shares of the colour bar's top.
-_FAINT = (0.08, 0.25)
+# Colour sets in at the median magnitude, kept between these shares of the largest, and is full `_FADE` above that.
+_FAINT, _FADE = (0.08, 0.3), 0.17
 # In mm: the gap between two views, the room for a title, and how far a number stands from its source.
 _GAP, _TITLE, _LEADER = 10.0, 16.0, 24.0
 # A source is numbered in each view in which the cosine between its normal and the line of sight exceeds this.
 _SEEN = 0.45
 
 
-def draw_map(
-    panel: Figure | SubFigure,
-    space: Sources,
-    values: ArrayLike,
-    label: str,
-    marks: ArrayLike = (),
-    *,
-    top: float | None = None,
-) -> None:
+def draw_map(panel: Figure | SubFigure, space: Sources, values: ArrayLike, label: str, marks: ArrayLike = ()) -> None:
     """Draw a value for each source on the inflated cortex, or in projections of a volume.
 
     Parameters
@@ -44,19 +36,17 @@ def draw_map(
         Of the colour bar.
     marks : array of int
         Sources to number, from 1.
-    top : float, optional
-        The end of the colour bar. By default the largest magnitude.
     """
     values = np.asarray(values, float)
     if values.shape != (len(space),):
         raise ValueError(f"values has shape {values.shape}; pass one number for each of the {len(space)} sources.")
     values = np.where(np.isfinite(values), values, 0)
-    scale, axes, shown = _scale(top or np.abs(values).max() or 1, values.min() < 0), panel.subplots(), views(space)
+    scale, axes, shown = _scale(values), panel.subplots(), views(space)
     shifts = _arrange(axes, shown, panel.bbox.width / panel.bbox.height)
     for view, shift in zip(shown, shifts, strict=True):
         view.draw(axes, shift, scale.to_rgba(values), np.abs(values))
     _number(axes, shown, shifts, np.asarray(marks, int))
-    bar = panel.colorbar(scale, ax=axes, shrink=0.7, pad=0.01, aspect=18, ticks=MaxNLocator(4))
+    bar = panel.colorbar(scale, ax=axes, fraction=0.03, shrink=0.7, pad=0.01, aspect=18, ticks=MaxNLocator(4))
     bar.set_label(label, parse_math=False)
     bar.ax.set_facecolor("0.8")
     bar.outline.set_visible(False)
@@ -64,25 +54,25 @@ def draw_map(
 
 def map_height(space: Sources) -> float:
     """In inches, for a figure that holds only a map."""
-    return {"surface": 2.1, "mixed": 5.5}.get(space.kind, 3.0)
+    return {6: 2.2, 9: 4.2}.get(len(views(space)), 3.0)
 
 
-def _scale(top: float, signed: bool) -> ScalarMappable:
-    levels = np.linspace(-1 if signed else 0, 1, 255)
-    sizes = np.abs(levels)
+def _scale(values: np.ndarray) -> ScalarMappable:
+    top, levels = np.abs(values).max() or 1, np.linspace(-1 if values.min() < 0 else 0, 1, 255)
+    sizes, faint = np.abs(levels), np.clip(np.median(np.abs(values)) / top, *_FAINT)
     colours = np.where(
         levels[:, None] < 0, colormaps["YlGnBu"](0.3 + 0.6 * sizes), colormaps["YlOrRd"](0.15 + 0.8 * sizes)
     )
-    colours[:, 3] = np.interp(sizes, _FAINT, (0, 1))
+    colours[:, 3] = np.clip((sizes - faint) / _FADE, 0, 1)
     return ScalarMappable(Normalize(levels[0] * top, top), ListedColormap(colours))
 
 
 def _arrange(axes: Axes, shown: list[View], aspect: float) -> list[np.ndarray]:
-    """Title the views and give each one's shift, in one row or in rows of three, whichever draws them larger."""
+    """Title the views and give each one's shift, in rows of six or of three, whichever draws them larger."""
     lows, highs = (np.array([edge(view.points[:, :2], axis=0) for view in shown]) for edge in (np.min, np.max))
     sizes = highs - lows + np.array([[view.spacing + _GAP, view.spacing + _TITLE] for view in shown])
     grids = []
-    for count in (len(shown), 3):
+    for count in (min(len(shown), 6), 3):
         cells = np.pad(sizes, ((0, -len(shown) % count), (0, 0))).reshape(-1, count, 2)
         grids.append((cells[:, :, 0].max(axis=0), cells[:, :, 1].max(axis=1)))
     widths, heights = min(grids, key=lambda grid: max(grid[0].sum() / aspect, grid[1].sum()))

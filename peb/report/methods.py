@@ -8,7 +8,7 @@ from peb.inverse import Comparison, Group, Inversion
 
 # By the first word of a prior's name in a result's settings.
 _PRIORS = {
-    "msp": "a few cortical patches on a faint background, found by a search over all sources that builds on multiple "
+    "msp": "a few patches on a faint background, found by a search over all sources that builds on multiple "
     "sparse priors (Friston et al., 2008)",
     "iid": "independent sources, as in the minimum norm (Hämäläinen and Ilmoniemi, 1994)",
     "coh": "sources that are correlated with their neighbours",
@@ -125,7 +125,7 @@ def _activity(fit: Inversion) -> str:
         kind = "induced activity (Friston et al., 2006)" if settings["activity"] == "induced" else "total activity"
         return f"The priors were fitted to the {kind} at {low:g} to {high:.4g} Hz{window}."
     edges = [f"{word} {settings[name]:g} Hz" for name, word in (("fmin", "above"), ("fmax", "below")) if settings[name]]
-    what = "response" if len(fit.conditions) == 1 else f"responses of {len(fit.conditions)} conditions together"
+    what = "response" if (count := settings["conditions"]) == 1 else f"responses of {count} conditions together"
     return f"The priors were fitted to the evoked {what}{window}{', ' + _listed(edges) if edges else ''}."
 
 
@@ -146,7 +146,9 @@ def _modes(fits: list[Inversion]) -> str:
 
 
 def _noise(fit: Inversion) -> str:
-    return f"The noise also had {_in_words(names, _NOISE)}." if (names := fit.settings["noise"]) else ""
+    parts = [_in_words(names, _NOISE)] if (names := fit.settings["noise"]) else []
+    parts += ["the EEG's uniform far fields"] * ("far field" in set(fit.hyperparameters["component"]))
+    return f"The noise model also held {'; plus '.join(parts)}." if parts else ""
 
 
 def _fusion(fit: Inversion) -> str:

@@ -13,7 +13,7 @@ from peb.inverse.files import FilePath, atomic
 from peb.inverse.tables import html_table
 
 # Sharp at the width of the page, and still legible on paper.
-_DOTS_PER_INCH = 120
+_DOTS_PER_INCH = 110
 
 
 def write_page(template: str, path: FilePath, *, overwrite: bool, **context: object) -> None:
@@ -21,9 +21,7 @@ def write_page(template: str, path: FilePath, *, overwrite: bool, **context: obj
 
     The filter ``table`` turns a DataFrame, without its index, into HTML, and ``image`` a Figure into a data URI.
     """
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("peb.report", "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
-    )
+    environment = jinja2.Environment(loader=jinja2.PackageLoader("peb.report", "."), autoescape=True)
     environment.filters.update(table=_table, image=_image)
     with atomic(path, overwrite) as draft:
         page = environment.get_template(template).render(peb_version=version("peb-meeg"), **context)

@@ -1,5 +1,6 @@
 """The report of a fit, a comparison or a group."""
 
+import json
 from collections.abc import Callable
 from functools import partial
 
@@ -8,11 +9,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from peb.forward.anatomy import is_template
+from peb.forward.anatomy import SUBJECT
 from peb.forward.atlas import Atlas
 from peb.forward.correspondence import SubjectsDir
 from peb.inverse import Comparison, Group, Inversion
 from peb.inverse.files import FilePath
+from peb.inverse.storage import to_json
 from peb.report import currents, evidence, people, sensors, whitening
 from peb.report.canvas import prepared
 from peb.report.methods import methods_text
@@ -71,7 +73,8 @@ def write_report(
             condition_table=_condition_table,
             shared_conditions=people.shared_conditions,
             near_mm=people.NEAR_MM,
-            on_template=lambda shown: is_template(space_of(shown)),
+            in_mni=lambda shown: space_of(shown).subject == SUBJECT,
+            as_saved=lambda settings: json.loads(to_json(settings)),
         )
 
 

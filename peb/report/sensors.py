@@ -5,19 +5,21 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Circle
+from matplotlib.patches import Circle, Polygon
 from matplotlib.ticker import MaxNLocator
 from scipy.interpolate import RBFInterpolator
-from scipy.spatial import KDTree
+from scipy.spatial import ConvexHull, KDTree
 
 from peb.inverse import Inversion
 from peb.report.canvas import BLUE, INK, draw_butterfly, open_frame, prepared, time_axis
 
 # Each type of sensor's name, its usual unit, and how many of those make the SI unit.
-KINDS = {"mag": ("Magnetometers", "fT", 1e15), "grad": ("Gradiometers", "fT/cm", 1e13), "eeg": ("EEG", "µV", 1e6)}
+_KINDS = {"mag": ("Magnetometers", "fT", 1e15), "grad": ("Gradiometers", "fT/cm", 1e13), "eeg": ("EEG", "µV", 1e6)}
 _TITLES = ("Measured", "Fitted")
-# Channels this near, in m, are one sensor's coils. A topography needs this many sensors, and has this many pixels across.
-_SAME_PLACE, _FEWEST_SENSORS, _PIXELS = 0.002, 4, 64
+# Channels this near, in m, are one sensor's coils. A topography needs this many sensors.
+_SAME_PLACE, _FEWEST_SENSORS = 0.002, 4
+# A topography is interpolated on this many pixels across, and reaches this share of the head's radius past the sensors.
+_PIXELS, _RIM = 48, 0.1
 
 
 class _Layout(NamedTuple):
@@ -30,22 +32,22 @@ class _Layout(NamedTuple):
 def plot_sensors(fit: Inversion, figure: Figure | None = None) -> Figure:
     """For each type of sensor, the measured response and the field of the currents, over time and over the head.
 
-    The topographies are at the time in the window when the whitened response is strongest. For induced or resting
-    activity they are of the root mean square in the band. Coils in one place, such as a pair of planar gradiometers, are
-    shown as their root mean square. With several conditions, pass ``fit[name]``.
+    The topographies are at the time in the window when the fitted field is strongest. For induced or resting activity
+    they are of the root mean square in the band. Coils in one place, such as a pair of planar gradiometers, are shown
+    as their root mean square. With several conditions, pass ``fit[name]``.
     """
     channels, ongoing = fit.filter.channels, len(fit.ongoing) > 0
-    kinds = [kind for kind in KINDS if kind in channels.types]
+    kinds = [kind for kind in _KINDS if kind in channels.types]
     if ongoing:
         both, peak, when = fit.sensors.ongoing[:, :, None], 0, "RMS"
     else:
         both, times, window = np.array(fit.at_sensors), 1e3 * fit.only.times, fit.window(fit.only)
-        peak = int(np.argmax(window * np.sum((fit.sensors.whitener @ both[0]) ** 2, axis=0)))
+        peak = int(np.argmax(window * np.sum((fit.sensors.whitener @ both[1]) ** 2, axis=0)))
         when = f"{times[peak]:.0f} ms"
     figure = prepared(figure, 0.4 + 2 * len(kinds))
     grid = figure.subplots(len(kinds), 4, width_ratios=(2.1, 2.1, 1, 1), squeeze=False)
     for (*courses, first, second), kind in zip(grid, kinds, strict=True):
-        (name, unit, factor), used = KINDS[kind], channels.of(kind)
+        (name, unit, factor), used = _KINDS[kind], channels.of(kind)
         values = factor * both[:, used]
         if ongoing:
             _draw_levels(courses, values[:, :, 0], f"{name}, RMS ({unit})")
@@ -95,6 +97,17 @@ def _layout(places: np.ndarray) -> _Layout | None:
     return _Layout(np.c_[flat.real, flat.imag], owners) if len(firsts) >= _FEWEST_SENSORS else None
 
 
+def _interpolated(points: np.ndarray, values: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:
+    """An image out to `radius` for each row of `values`, and the outline of what the sensors cover."""
+    steps = np.linspace(-radius, radius, 2 * _PIXELS + 1)[1::2]
+    # Smoothing keeps the system solvable where two sensors fall on one point of the page.
+    spline = RBFInterpolator(points, values.T, kernel="multiquadric", epsilon=1 / _RIM, smoothing=1e-3)
+    images = spline(np.dstack(np.meshgrid(steps, steps)).reshape(-1, 2)).T.reshape(-1, _PIXELS, _PIXELS)
+    angles = np.linspace(0, 2 * np.pi, 24, endpoint=False)
+    rims = (points[:, None] + _RIM * np.c_[np.cos(angles), np.sin(angles)]).reshape(-1, 2)
+    return images, rims[ConvexHull(rims).vertices]
+
+
 def _draw_topographies(pair: list[Axes], places: np.ndarray, values: np.ndarray, unit: str, unsigned: bool) -> None:
     for axes in pair:
         axes.set_axis_off()
@@ -105,17 +118,13 @@ def _draw_topographies(pair: list[Axes], places: np.ndarray, values: np.ndarray,
     points, owners = layout
     if unsigned := unsigned or len(points) < len(owners):
         values = np.sqrt([np.bincount(owners, each**2) / np.bincount(owners) for each in values])
-    radius, top = 1.05 * max(np.linalg.norm(points, axis=1).max(), 1), np.abs(values).max() or 1
-    tree, steps = KDTree(points), np.linspace(-radius, radius, _PIXELS)
-    pixels, spacing = np.dstack(np.meshgrid(steps, steps)).reshape(-1, 2), np.median(tree.query(points, 2)[0][:, 1])
-    # Smoothing keeps the system solvable where two sensors fall on one point of the page.
-    fields = RBFInterpolator(points, values.T, kernel="linear", smoothing=1e-6)(pixels)
-    fields[tree.query(pixels)[0] > 2 * spacing] = np.nan
+    radius, top = max(np.linalg.norm(points, axis=1).max(), 1) + _RIM, np.abs(values).max() or 1
+    fields, outline = _interpolated(points, values, radius)
     colours = {"cmap": "Reds", "vmin": 0} if unsigned else {"cmap": "RdBu_r", "vmin": -top}
-    for axes, field in zip(pair, fields.T.reshape(2, _PIXELS, _PIXELS), strict=True):
+    for axes, field in zip(pair, fields, strict=True):
         extent = (-radius, radius, -radius, radius)
         image = axes.imshow(field, origin="lower", extent=extent, interpolation="bilinear", vmax=top, **colours)
-        image.set_clip_path(Circle((0, 0), radius, transform=axes.transData))
+        image.set_clip_path(Polygon(outline, transform=axes.transData))
         axes.add_patch(Circle((0, 0), 1, fill=False, color=INK, linewidth=0.8))
         axes.plot([-0.17, 0, 0.17], [0.985, 1.17, 0.985], color=INK, linewidth=0.8)
         axes.plot(*points.T, ".", color=INK, markersize=1.2, markeredgewidth=0)

@@ -6,6 +6,7 @@ import mne
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from peb.forward.channels import common_channels
 from peb.forward.subspace import Stretch
@@ -82,7 +83,6 @@ def plot_residuals(fit: Inversion, figure: Figure | None = None) -> Figure:
         left.set_ylabel("Residual (SD of the noise)")
     else:
         left.set_ylabel("Residual (RMS of the data)")
-        right.set_ylabel("Global field power (relative)")
     top = 1.15 * max(np.abs(residual[:, window]).max(), Z_95 * fit.sensors.has_covariance) or 1
     left.set(xlabel="Time (ms)", ylim=(-top, top))
     right.legend(loc="lower center", bbox_to_anchor=(0.5, 0.97), ncols=2, frameon=False)
@@ -112,5 +112,9 @@ def _draw_powers(axes: Axes, times: np.ndarray, whitened: dict[str, np.ndarray])
         axes.plot(
             times, np.mean(values**2, axis=0), linewidth=1 if at else 2.5, label=name, marker="o" * (len(times) == 1)
         )
-    axes.set(xlabel="Time (ms)", ylabel="Whitened global field power", yscale="log")
+    axes.set(xlabel="Time (ms)", ylabel="Global field power", yscale="log")
+    low, high = axes.get_ylim()
+    steps = (1, 1.5, 2, 3, 5, 7) if high < 8 * low else (1, 3) if high < 1e3 * low else (1,)
+    axes.yaxis.set_major_locator(LogLocator(subs=steps))
     axes.yaxis.set_major_formatter("{x:g}")
+    axes.minorticks_off()

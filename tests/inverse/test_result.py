@@ -149,3 +149,36 @@ def test_one_source_that_takes_several_patches_is_reported_once(forward, info):
     assert fit.hyperparameters["component"].str.startswith("patch").sum() > len(fit.sources)
     assert np.linalg.norm(first[["x_mm", "y_mm", "z_mm"]].to_numpy(float) - PLACES[1]) < first["radius_95_mm"]
     assert first["extent_mm"] > 2 * 2.355
+
+
+def test_the_bands_of_the_moments_hold_the_true_net_moments(forward, info):
+    normals, scores = mne.convert_forward_solution(forward, force_fixed=True)["source_nn"], []
+    for seed in range(4):
+        evoked, cov = respond(forward, info, seed=seed)
+        fit = peb.invert(evoked.pick("eeg"), forward, cov)
+        for at, (mean, std) in enumerate(zip(*fit.moments, strict=True)):
+            on_its_side = mni(forward)[:, 0] * fit.sources["x_mm"][at] > 0
+            true = (normals @ fit.findings.axes[at] * on_its_side) @ truth(forward).data
+            assert true.max() > 5 * std[true.argmax()]
+            scores.append((mean - true) / std)
+    assert np.mean(np.abs(scores) < 1.96) > 0.9
+    assert np.std(scores) == pytest.approx(1, abs=0.3)
+
+
+@pytest.mark.parametrize("priors", ["msp", "iid"])
+def test_the_fitted_field_is_the_lead_field_times_the_currents(eeg, forward, priors):
+    fit = peb.invert(eeg[0], forward, eeg[1], priors=priors, baseline=None)
+    names = list(fit.filter.channels.names)
+    field = mne.pick_channels_forward(forward, names, ordered=True)["sol"]["data"] @ fit.vector.data.reshape(-1, 100)
+    for ours, theirs in zip(fit.at_sensors, (eeg[0].get_data(names), field), strict=True):
+        np.testing.assert_allclose(ours, theirs - theirs.mean(axis=0), atol=0.02 * np.abs(theirs).max())
+
+
+def test_ongoing_activity_keeps_the_sensors_root_mean_square_in_the_band(eeg, forward):
+    pattern = eeg[0].data[:, 40] - eeg[0].data[:, 40].mean()
+    waves = np.sin(2 * np.pi * np.outer([10, 30], np.arange(2000) / 200)).sum(axis=0)
+    noise = 1e-8 * np.random.default_rng(0).standard_normal((61, 2000))
+    fit = peb.invert(mne.io.RawArray(np.outer(pattern, waves) + noise, eeg[0].info), forward, fmin=8, fmax=13)
+    expected = np.abs(pattern[np.argsort(eeg[0].ch_names)]) / np.sqrt(2)
+    np.testing.assert_allclose(fit.sensors.ongoing[0], expected, atol=0.02 * expected.max())
+    np.testing.assert_allclose(fit.sensors.ongoing[1], expected, atol=0.15 * expected.max())
