@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from peb.predict.covariance.channels import flat_channels, interpolated_channels, without
 from peb.predict.covariance.gaps import Gaps, find_gaps, log_above
 from peb.predict.covariance.matrices import SLACK, pieces, powers
 
@@ -31,25 +32,30 @@ class Reference:
 
     def measure(self, matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The log eigenvalues of whitened `matrices`, NaN for an empty direction, and their eigenvectors."""
-        power = np.abs(powers(matrices))
-        whitened = self.whitener @ matrices @ self.whitener.T
+        power, whitened = np.abs(powers(matrices)), self.whitener @ matrices @ self.whitener.T
         # Rounding error scales with the whole, even where a flat channel then takes most of that away.
-        rounding = _DOUBLE * np.linalg.trace(whitened)[:, None]
-        self._forget_flat_channels(whitened, power)
+        rounding = _DOUBLE * np.abs(np.linalg.trace(whitened))[:, None]
+        flat = flat_channels(self.whitener, power)
+        for row in np.flatnonzero(flat.any(axis=1)):
+            whitened[row] = without(self.whitener, flat[row], whitened[row])
+        logs, axes = self._decompose(whitened, power, rounding)
+        empty = np.isnan(logs).sum(axis=1)
+        for row in np.flatnonzero((empty > flat.sum(axis=1)) & (empty < len(self.whitener))):
+            if (suspects := interpolated_channels(self.whitener, logs[row], axes[row])).size:
+                mended = without(self.whitener, np.r_[suspects, np.flatnonzero(flat[row])], whitened[row])
+                new_logs, new_axes = self._decompose(mended, power[row], rounding[row])
+                # Forgetting an interpolated channel costs no rank, and brings the person nearer to the others.
+                if np.isnan(new_logs).sum() == empty[row] and np.nanvar(new_logs) < np.nanvar(logs[row]):
+                    logs[row], axes[row] = new_logs, new_axes
+        return logs, axes
+
+    def _decompose(
+        self, whitened: np.ndarray, power: np.ndarray, rounding: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         values, axes = np.linalg.eigh(whitened)
         independent = np.vecmat(power, (self.whitener.T @ axes) ** 2)
-        _refuse_negative(values, SLACK * independent + np.abs(rounding))
+        _refuse_negative(values, SLACK * independent + rounding)
         return log_above(values, np.maximum(self.tolerance * independent, rounding)), axes
-
-    def _forget_flat_channels(self, whitened: np.ndarray, power: np.ndarray) -> None:
-        """Empty the direction of each flat channel, which is to predict the channel from the others. Works in place."""
-        weights = np.sum(self.whitener**2, axis=0)
-        shares = power * weights
-        flat = (weights > 0) & (shares <= _DOUBLE * shares.mean(axis=1, keepdims=True))
-        for row in np.flatnonzero(flat.any(axis=1)):
-            lost = self.whitener[:, flat[row]]
-            rest = np.eye(len(lost)) - lost @ np.linalg.pinv(lost, rtol=_SINGLE)
-            whitened[row] = rest @ whitened[row] @ rest
 
     def spectra(self, matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """As `measure`, with the gaps filled."""
