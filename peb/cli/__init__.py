@@ -1,6 +1,7 @@
 """The `peb` command. Nothing heavy is imported until the arguments are known to be good."""
 
 import gc
+import io
 import os
 import sys
 import traceback
@@ -26,6 +27,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _USAGE
     if argv is not None:
         return _run(arguments)
+    # A name that the terminal cannot show must not cost the result.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     status = _run(arguments)
     # The process is about to end, and need not search its objects once more.

@@ -14,6 +14,7 @@ import pandas as pd
 from peb import features
 from peb.cli import jobs
 from peb.cli.derivatives import find_people
+from peb.cli.heads import subjects_in
 from peb.cli.jobs import Settings
 from peb.cli.ledger import Ledger, file_stem, recipe
 from peb.cli.people import Person, read_people
@@ -165,7 +166,8 @@ def run_group(
         joined = recipe([target.recipe for target in made.values()])
         Target(whole, joined, group.save).update(ledger)
         if page:
-            Target(page, joined, group.report).update(ledger)
+            with subjects_in(settings.subjects_dir):
+                Target(page, joined, group.report).update(ledger)
     return Outcome(group, [out / "people", *shared], run.computed, run.failed)
 
 

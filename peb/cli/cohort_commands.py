@@ -9,10 +9,12 @@ import pandas as pd
 
 from peb import features
 from peb.cli.cohort import Outcome, Person, Settings, find_people, read_people, run_features, run_group
+from peb.cli.heads import subjects_in
 from peb.cli.messages import mne_log, say
 from peb.cli.options import data_options, fit_options
 from peb.cli.outputs import require_apart
 from peb.cli.printing import print_files, print_json, print_table
+from peb.cli.summary import with_regions
 from peb.inverse.power import BANDS
 from peb.inverse.tables import format_number
 
@@ -27,7 +29,7 @@ def run(arguments: Namespace) -> int:
         options=fit_options(arguments),
     )
     how = {"n_jobs": arguments.jobs, "scheduler": arguments.scheduler, "overwrite": arguments.overwrite}
-    with mne_log(arguments):
+    with mne_log(arguments), subjects_in(arguments.subjects_dir):
         command = _features if arguments.command == "features" else _group
         outcome, summary = command(_people(arguments), settings, arguments, how)
     _print(outcome, summary, arguments.json)
@@ -73,7 +75,7 @@ def _features(people: list[Person], settings: Settings, arguments: Namespace, ho
 def _group(people: list[Person], settings: Settings, arguments: Namespace, how: dict) -> tuple[Outcome, dict]:
     outcome = run_group(people, arguments.out, settings, reference=arguments.reference, report=arguments.report, **how)
     group = outcome.result
-    tables = {"fits": group.to_data_frame().reset_index(), "sources": group.sources}
+    tables = {"fits": group.to_data_frame().reset_index(), "sources": with_regions(group.sources, group.priors.space)}
     return outcome, {"people": len(group.fits), "free_energy": group.free_energy, **tables}
 
 

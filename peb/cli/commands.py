@@ -8,13 +8,13 @@ from typing import Any
 import mne
 
 from peb.cli.formats import read_noise
-from peb.cli.heads import read_heads
+from peb.cli.heads import read_heads, subjects_in
 from peb.cli.inputs import Choice, read_runs
 from peb.cli.messages import mne_log, step
 from peb.cli.models import make_models
 from peb.cli.options import data_options, fit_options
 from peb.cli.outputs import free_outputs
-from peb.cli.printing import print_fit
+from peb.cli.summary import print_fit
 from peb.forward.sources import read_sources
 from peb.forward.spectra import time_mask
 from peb.forward.volume import require_grid
@@ -36,27 +36,34 @@ def run(arguments: Namespace) -> int:
     """Carry out the parsed command, and return its exit status."""
     if arguments.command == "invert" and not arguments.out:
         arguments.out = re.sub(r"([-_](ave|epo|raw))?\.\w+(\.gz)?$", "", Path(arguments.data[0]).name) + "-peb.h5"
-    outputs, options = _outputs(arguments), fit_options(arguments)
-    checked = Options.named(options)
-    with mne_log(arguments):
-        with step("reading the data"):
-            runs = read_runs(arguments.data, Choice(**data_options(arguments)), arguments.info, arguments.events)
-            recordings = [recording for run in runs for recording in run]
-            _check_request(arguments, recordings)
-            models = make_models(arguments, default_priors(activity_of(recordings, checked)))
-        noise_cov, estimates = _covariance(arguments, recordings)
-        forward = read_heads(runs, arguments.forward)
-        if arguments.nifti:
-            require_grid(read_sources(forward[0] if isinstance(forward, list) else forward))
-        with step(f"fitting {', '.join(models)}"):
-            comparison = compare(recordings, forward, noise_cov, models=models, held_out=arguments.held_out, **options)
-        with step("writing the results"):
-            _write(arguments, comparison)
-            if arguments.whitening:
-                _draw_whitening(arguments, recordings[0], estimates or noise_cov)
-    more = {"covariances": estimates.scores.reset_index()} if estimates else {}
-    print_fit(comparison, outputs, arguments.json, **more)
+    outputs = _outputs(arguments)
+    with subjects_in(arguments.subjects_dir):
+        with mne_log(arguments):
+            comparison, estimates = _fit_and_write(arguments)
+        more = {"covariances": estimates.scores.reset_index()} if estimates else {}
+        print_fit(comparison, outputs, arguments.json, **more)
     return 0
+
+
+def _fit_and_write(arguments: Namespace) -> tuple[Comparison, Any]:
+    options = fit_options(arguments)
+    checked = Options.named(options)
+    with step("reading the data"):
+        runs = read_runs(arguments.data, Choice(**data_options(arguments)), arguments.info, arguments.events)
+        recordings = [recording for run in runs for recording in run]
+        _check_request(arguments, recordings)
+        models = make_models(arguments, default_priors(activity_of(recordings, checked)))
+    noise_cov, estimates = _covariance(arguments, recordings)
+    forward = read_heads(runs, arguments.forward)
+    if arguments.nifti:
+        require_grid(read_sources(forward[0] if isinstance(forward, list) else forward))
+    with step(f"fitting {', '.join(models)}"):
+        comparison = compare(recordings, forward, noise_cov, models=models, held_out=arguments.held_out, **options)
+    with step("writing the results"):
+        _write(arguments, comparison)
+        if arguments.whitening:
+            _draw_whitening(arguments, recordings[0], estimates or noise_cov)
+    return comparison, estimates
 
 
 def _outputs(arguments: Namespace) -> list[Path]:

@@ -10,7 +10,7 @@ import numpy as np
 from peb import simulate
 from peb.cli.messages import mne_log, step
 from peb.cli.outputs import free_outputs
-from peb.cli.printing import print_fit
+from peb.cli.summary import print_fit
 from peb.forward import template_forward
 from peb.inverse import compare
 from peb.report import write_report
@@ -22,6 +22,8 @@ _DEMO_CURRENT = 40e-9
 
 def run(arguments: Namespace) -> int:
     """Simulate, compare and report; return the exit status."""
+    if arguments.seed < 0:
+        raise ValueError(f"The seed is {arguments.seed}; pass 0 or more.")
     names = (Path("peb-demo.html" if number == 1 else f"peb-demo-{number}.html") for number in count(1))
     path = arguments.report or next(name for name in names if arguments.overwrite or not name.exists())
     (path,) = free_outputs([path], [], arguments.overwrite)

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from contextlib import redirect_stdout
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +74,7 @@ def read_data(
 
 
 def _readers(path: Path) -> Readers:
-    if path.suffix == ".gz" or (path.is_file() and _start(path) == _FIF_START):
+    if path.name.lower().endswith(".fif.gz") or (path.is_file() and _start(path) == _FIF_START):
         # Projecting at once would spread a channel that is marked bad only later over all the others.
         return {
             "ave": _averages,
@@ -83,7 +84,7 @@ def _readers(path: Path) -> Readers:
     makers: dict[str, Readers] = {
         ".avr": {"ave": mne.read_evoked_besa},
         ".mul": {"ave": mne.read_evoked_besa},
-        ".mff": {"ave": mne.read_evokeds_mff, "raw": mne.io.read_raw},
+        ".mff": {"ave": _mff_averages, "raw": mne.io.read_raw},
         ".set": {"epo": mne.read_epochs_eeglab, "raw": mne.io.read_raw},
     }
     return makers.get(path.suffix.lower(), {"raw": mne.io.read_raw})
@@ -112,6 +113,16 @@ def _averages(path: Path) -> list[mne.Evoked]:
     if evokeds := [evoked for evoked in mne.read_evokeds(path, proj=False) if evoked.kind == "average"]:
         return evokeds
     raise ValueError("it holds no average")
+
+
+def _mff_averages(path: Path) -> list[mne.Evoked]:
+    """MNE's reader starts every average at 0 s, though the file gives the time of its event, in microseconds."""
+    evokeds = mne.read_evokeds_mff(path)
+    segments = import_module("mffpy").Reader(path).categories.categories
+    for evoked in evokeds:
+        segment = segments[evoked.comment][0]
+        evoked.shift_time(1e-6 * (segment["beginTime"] - segment["evtBegin"]), relative=False)
+    return evokeds
 
 
 def _fieldtrip(path: Path, info: mne.Info | None) -> Recording:
@@ -158,5 +169,5 @@ def _read(name: FilePath, readers: Callable[[Path], Readers], expected: str) -> 
     cut = isinstance(errors[0], RuntimeWarning)
     if not cut and path.is_file() and (kind := mne.what(source)) in _PLACES and kind not in expected:
         raise ValueError(f"{path} holds {_PLACES[kind]}; in its place, pass {expected}.")
-    cause = "it is cut short" if cut else errors[0]
+    cause = "it is cut short" if cut else str(errors[0]) or "it is in no format that MNE knows"
     raise ValueError(f"Cannot read {path} ({cause}); pass an intact file of {expected}.") from errors[0]

@@ -102,7 +102,7 @@ def _trials(epochs: mne.BaseEpochs, condition: str, names: list[str]) -> mne.Bas
 
 def _mark(recording: Recording, path: FilePath, choice: Choice) -> None:
     if unknown := [name for name in choice.bads if name not in recording.ch_names]:
-        raise ValueError(f"{path} has no channel {unknown[0]!r}; check the spelling after --bads.")
+        raise ValueError(f"{path} has no channel {unknown[0]!r}; check the spelling of the bad channels.")
     bads = {*recording.info["bads"], *choice.bads}
     if choice.channels:
         # Picking would drop the reference sensors that a template forward model of compensated data needs.

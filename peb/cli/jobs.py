@@ -12,7 +12,7 @@ import numpy as np
 
 from peb import features
 from peb.cli.formats import read_noise
-from peb.cli.heads import read_heads
+from peb.cli.heads import read_heads, subjects_in
 from peb.cli.inputs import Choice, read_montage, read_runs
 from peb.cli.people import Person
 from peb.forward import template_labels
@@ -62,7 +62,9 @@ class Settings(Choice):
         )
         if saved:
             read_group_priors(saved)
-        montage, subjects_dir = self.montage, str(folder) if folder else None
+        # A stale SUBJECTS_DIR troubles nobody who does not need it, but a misspelt option is refused.
+        with subjects_in(self.subjects_dir):
+            montage, subjects_dir = self.montage, str(folder) if folder and folder.is_dir() else None
         if montage:
             read_montage(montage)
             montage = file if (file := Path(montage).expanduser().absolute()).is_file() else montage
@@ -110,7 +112,8 @@ def _fit(
     options: dict[str, Any],
 ) -> Inversion:
     saved = settings.group_priors and read_group_priors(settings.group_priors, subjects_dir=settings.subjects_dir)
-    return invert(recordings, forward, noise_cov, priors=saved or settings.priors or None, **options)
+    with subjects_in(settings.subjects_dir):
+        return invert(recordings, forward, noise_cov, priors=saved or settings.priors or None, **options)
 
 
 _template_labels = cache(template_labels)

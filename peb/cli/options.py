@@ -5,7 +5,7 @@ from textwrap import dedent, indent
 from typing import Any
 
 PRIOR_NAMES = "any of msp, iid, coh, ebb and ebb-depth (default: msp for a response, else ebb-depth)"
-SUBJECTS_DIR = "FreeSurfer's (default: MNE's SUBJECTS_DIR)"
+SUBJECTS_DIR = "FreeSurfer's, for anatomical names and registration (default: MNE's SUBJECTS_DIR)"
 
 
 def add_command(

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 
-from mne.utils import logger
-
+from peb.cli.messages import progress
 from peb.cli.sheets import Sheet, read_sheet
 from peb.inverse.files import FilePath
 
@@ -83,7 +82,7 @@ def _check_columns(sheet: Sheet) -> None:
     if "data" not in sheet.columns:
         raise ValueError(f"{sheet.path} has the columns {sheet.columns}; name that of the recordings 'data'.")
     if unknown:
-        logger.warning(f"peb: ignoring the unknown column(s) {', '.join(unknown)} of {sheet.path}")
+        progress.warning(f"peb: ignoring the unknown column(s) {', '.join(unknown)} of {sheet.path}")
 
 
 def _person(sheet: Sheet, name: str, lines: list[int]) -> Person:
@@ -97,7 +96,10 @@ def _person(sheet: Sheet, name: str, lines: list[int]) -> Person:
         if values:
             options[column] = values.pop()
     listed = (bad for line in _filled(sheet, lines, "bads") for bad in re.split("[,;|\n]", sheet.rows[line]["bads"]))
-    bads, covariances = sorted({bad.strip() for bad in listed} - {""}), dict.fromkeys(_files(sheet, lines, "cov"))
+    bads, covariances = (
+        sorted({bad.replace("\N{NO-BREAK SPACE}", " ").strip() for bad in listed} - {""}),
+        dict.fromkeys(_files(sheet, lines, "cov")),
+    )
     return Person(name, _files(sheet, lines, "data"), forwards, tuple(covariances), tuple(bads), options)
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from peb.cli.heads import subjects_in
 from peb.cli.jobs import Settings, read_person
 from peb.cli.ledger import file_stem, recipe
 from peb.cli.people import Person
@@ -68,7 +69,8 @@ def _write_member(person: Person, settings: Settings, store: Path, draft: Path) 
 
 def _write_priors(members: list[Path], settings: Settings, reference: int | None, draft: Path) -> None:
     priors = settings.priors or None
-    pool(_Members(members), priors=priors, reference=reference, subjects_dir=settings.subjects_dir).save(draft)
+    with subjects_in(settings.subjects_dir):
+        pool(_Members(members), priors=priors, reference=reference, subjects_dir=settings.subjects_dir).save(draft)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -114,6 +115,19 @@ def test_the_options_of_the_fit_reach_it(invert, cap):
     expected = peb.invert(cap[0], cap[2], cap[1], priors="iid", **settings)
     assert fit.free_energy == pytest.approx(expected.free_energy, abs=0.01)
     assert invert(*cap[:2], "--priors", "iid", "--no-baseline").settings["baseline"] is None
+
+
+def test_the_subject_s_atlas_names_the_sources(invert, cap, tmp_path):
+    shutil.copytree(peb.forward.template_subjects_dir(), "subjects")
+    (tmp_path / "subjects/fsaverage/label").mkdir(exist_ok=True)
+    labels = peb.forward.template_labels(2)
+    mne.write_labels_to_annot(labels, "fsaverage", "aparc", subjects_dir="subjects")
+    fit = invert(*cap[:2], "--subjects-dir", "subjects")
+    first = invert.printed["sources"][0]
+    (label,) = [label for label in labels if fit.filter.space.in_label(label)[first["source"]]]
+    assert label.name.removesuffix(f"-{label.hemi}") in first["region"]
+    assert os.environ.get("SUBJECTS_DIR") != "subjects"
+    assert "no folder" in invert.refusal(*cap[:2], "--subjects-dir", "subject")
 
 
 def test_names_of_conditions_stay_text(invert, cap, capsys):

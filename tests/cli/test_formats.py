@@ -1,5 +1,6 @@
 """Files of other names and makers, and the choice of conditions in them."""
 
+from datetime import UTC, datetime
 from pathlib import Path
 
 import mne
@@ -86,6 +87,23 @@ def test_fieldtrip_data_keep_their_times_and_come_in_volts(invert, cap, epochs):
     (read,) = read_data("b.mat", "original-ave.fif")
     assert_holds(read, epochs)
     assert read.get_montage() is not None
+
+
+def test_an_mff_average_keeps_the_time_of_its_event(invert):
+    mffpy = pytest.importorskip("mffpy")
+    data = np.random.default_rng(0).standard_normal((33, 100), np.float32)
+    writer, samples = mffpy.Writer("a.mff"), mffpy.bin_writer.BinWriter(sampling_rate=200)
+    samples.add_block(data)
+    writer.addxml("fileInfo", recordTime=datetime(2020, 1, 1, tzinfo=UTC))
+    writer.add_coordinates_and_sensor_layout("HydroCel GSN 32 1.0")
+    writer.addbin(samples)
+    segment = {"status": "good", "beginTime": 0, "endTime": 500_000, "evtBegin": 100_000, "evtEnd": 100_000}
+    writer.addxml("categories", categories={"tone": [segment | {"name": "Average"}]})
+    writer.addxml("historyEntries", entries=[{"name": "mean", "method": "Averaging", "settings": [], "results": []}])
+    writer.write()
+    (evoked,) = read_data("a.mff")
+    assert evoked.comment == "tone"
+    assert_holds(evoked, mne.EvokedArray(1e-6 * data, evoked.info, tmin=-0.1))
 
 
 def test_a_tag_pools_trials_as_in_mne(epochs):

@@ -11,7 +11,7 @@ from peb.cli.ledger import file_stem, recipe
 ROWS = [
     ["007", "a 1-epo.fif", "a-fwd.fif", "EEG 001, EEG 002", "-0.05"],
     ["NA", "b/b-epo.fif", "", "", ""],
-    ["007", "a 2-epo.fif", "a-fwd.fif", "EEG 003", ""],
+    ["007", "a 2-epo.fif", "a-fwd.fif", "EEG\N{NO-BREAK SPACE}003", ""],
 ]
 
 

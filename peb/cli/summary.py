@@ -1,0 +1,51 @@
+"""What the command prints of a fit."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from peb.cli.printing import print_files, print_json, print_table
+from peb.forward.atlas import region_names
+from peb.forward.sources import Sources
+from peb.inverse import Comparison, Inversion
+
+
+def print_fit(comparison: Comparison, outputs: list[Path], as_json: bool, **more: Any) -> None:
+    """The ranking, the tables of the best fit, any `more` tables, and the files that were written."""
+    fit = comparison.fits[comparison.best]
+    peaks = pd.DataFrame([_peak(fit[condition.name]) for condition in fit.conditions])
+    tables = {
+        "models": comparison.to_data_frame().reset_index(),
+        "sources": with_regions(fit.sources, fit.filter.space),
+        "peaks": with_regions(peaks, fit.filter.space),
+        "modalities": fit.modalities,
+        "components": fit.hyperparameters,
+        "head": fit.head,
+        **more,
+    }
+    if as_json:
+        print_json({"best": comparison.best, **tables, "files": outputs})
+        return
+    titles = {"models": "Evidence", "sources": f"Sources found by {comparison.best}", "peaks": "Largest current"}
+    for name, table in tables.items():
+        # A lone modality has nothing to be weighed against.
+        if len(table) > (name == "modalities"):
+            print_table(titles.get(name, name.capitalize()), table)
+    print_files(outputs)
+
+
+def with_regions(table: pd.DataFrame, space: Sources) -> pd.DataFrame:
+    """A table with the column `source`, and each one's `region` if the subject's atlas is at hand."""
+    regions = region_names(space, table["source"].to_numpy(), None, None) if len(table) else []
+    return table.assign(region=regions) if any(regions) else table
+
+
+def _peak(fit: Inversion) -> dict[str, Any]:
+    """Where and when a condition's current is largest within the window."""
+    window = fit.window(fit.only)
+    sizes = np.abs(fit.filter.currents(fit.only.data[:, window]))
+    source, sample = map(int, np.unravel_index(sizes.argmax(), sizes.shape))
+    place = {axis: value.item() for axis, value in fit.filter.space.coordinates(np.array([source])).items()}
+    return {"condition": fit.only.name, "source": source, "time": fit.only.times[window][sample], **place}
