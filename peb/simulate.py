@@ -23,7 +23,21 @@ _COVARIANCE_SAMPLES = 100_000
 
 
 def sensors(*, meg: bool = True, montage: str | None = "easycap-M10", sfreq: float = 200.0) -> mne.Info:
-    """A 306-channel Neuromag helmet around a head in a typical position, and the electrodes of an MNE montage."""
+    """A 306-channel Neuromag helmet around a head in a typical position, and the electrodes of an MNE montage.
+
+    Parameters
+    ----------
+    meg : bool
+        Whether to have the helmet.
+    montage : str or None
+        The name of a standard montage, or None for no EEG.
+    sfreq : float
+        The sampling rate, in Hz.
+
+    Returns
+    -------
+    mne.Info
+    """
     helmet = mne.channels.read_meg_canonical_info("neuromag")
     channels = helmet["chs"] if meg else []
     cap = None if montage is None else mne.channels.make_standard_montage(montage, head_size=0.088)
@@ -50,6 +64,8 @@ def patches(
 
     Parameters
     ----------
+    forward : mne.Forward
+        Gives the sources.
     positions_mm : array, shape (patches, 3)
         In the MRI frame, which is MNI for the template. Each patch lies at the nearest source.
     waveforms : array, shape (patches, times)
@@ -58,6 +74,11 @@ def patches(
         The sampling rate in Hz, and the first time in seconds.
     width_mm : float
         The geodesic standard deviation; 0 gives single sources.
+
+    Returns
+    -------
+    mne.SourceEstimate
+        In A m.
     """
     require_width(width_mm)
     positions, waveforms, sources = np.atleast_2d(positions_mm), np.atleast_2d(waveforms), read_sources(forward)
@@ -74,7 +95,21 @@ def diffuse(
 ) -> mne.SourceEstimate:
     """Activity everywhere, as the "iid" prior expects: each waveform has an independent amplitude at every source.
 
-    `waveforms`, of shape (patterns, times), are the root sum of squares over the sources, in A m.
+    Parameters
+    ----------
+    forward : mne.Forward
+        Gives the sources.
+    waveforms : array, shape (patterns, times)
+        The root sum of squares over the sources, in A m.
+    sfreq, tmin : float
+        The sampling rate in Hz, and the first time in seconds.
+    random_state : int or numpy.random.Generator, optional
+        The seed.
+
+    Returns
+    -------
+    mne.SourceEstimate
+        In A m.
     """
     waveforms, sources = np.atleast_2d(waveforms), read_sources(forward)
     amplitudes = np.random.default_rng(random_state).standard_normal((len(sources), len(waveforms)))
@@ -84,7 +119,28 @@ def diffuse(
 def recording(
     forward: mne.Forward, info: mne.Info, stc: mne.SourceEstimate, *, nave: int = 50, random_state: RandomState = None
 ) -> tuple[mne.Evoked, mne.Covariance]:
-    """The average of `nave` trials of `stc` with brain and sensor noise, and the noise covariance of a single trial."""
+    """The average of some trials of `stc`, with 1/f brain noise and white sensor noise.
+
+    Parameters
+    ----------
+    forward : mne.Forward
+        The head. Currents follow its normals.
+    info : mne.Info
+        The sensors, of which those in `forward` are used, and the sampling rate of `stc`.
+    stc : mne.SourceEstimate
+        In A m, on the sources of `forward`.
+    nave : int
+        The number of trials.
+    random_state : int or numpy.random.Generator, optional
+        The seed.
+
+    Returns
+    -------
+    evoked : mne.Evoked
+        The average.
+    noise_cov : mne.Covariance
+        The true covariance of a single trial's noise.
+    """
     rng, sources = np.random.default_rng(random_state), read_sources(forward)
     if len(stc.data) != len(sources) or not np.isclose(stc.sfreq, info["sfreq"]):
         raise ValueError(
@@ -107,7 +163,17 @@ def recording(
 def continuous(
     forward: mne.Forward, info: mne.Info, stc: mne.SourceEstimate, *, random_state: RandomState = None
 ) -> mne.io.RawArray:
-    """`stc` as one unaveraged recording, with the brain and sensor noise of a single trial. Cut it to get epochs."""
+    """`stc` as one unaveraged recording, with the brain and sensor noise of a single trial. Cut it to get epochs.
+
+    Parameters
+    ----------
+    forward, info, stc, random_state
+        As for `recording`.
+
+    Returns
+    -------
+    mne.io.RawArray
+    """
     evoked = recording(forward, info, stc, nave=1, random_state=random_state)[0]
     return mne.io.RawArray(evoked.data, evoked.info)
 

@@ -66,7 +66,13 @@ def _cached(name: str, build: Callable[[Path], None]) -> Path:
 
 
 def template_subjects_dir() -> Path:
-    """A FreeSurfer subjects folder that holds the template cortex, for MNE's morphing and plotting functions."""
+    """A FreeSurfer subjects folder that holds the template cortex, for MNE's morphing and plotting functions.
+
+    Returns
+    -------
+    pathlib.Path
+        In the user's cache folder, or in ``PEB_CACHE``. It is filled on first use.
+    """
 
     def build(folder: Path) -> None:
         surf = folder / SUBJECT / "surf"
@@ -122,7 +128,18 @@ def template_head_to_mni() -> np.ndarray:
 
 
 def template_labels(n_parcels: int = 50) -> list[mne.Label]:
-    """A geodesic parcellation of the template cortex, `n_parcels` to a hemisphere, without the medial wall."""
+    """A geodesic parcellation of the template cortex, without the medial wall.
+
+    Parameters
+    ----------
+    n_parcels : int
+        The number in each hemisphere.
+
+    Returns
+    -------
+    list of mne.Label
+        Of subject "fsaverage", the left hemisphere first.
+    """
     labels = []
     for hemi in _SIDES:
         points, triangles = _cortex("white", hemi)

@@ -120,5 +120,17 @@ class _Patches(MSP):
 
 
 def read_group_priors(path: FilePath, *, subjects_dir: SubjectsDir = None) -> GroupPriors:
-    """Read what `GroupPriors.save` wrote. `subjects_dir` holds the registration of people with another anatomy."""
+    """Read what `GroupPriors.save` wrote.
+
+    Parameters
+    ----------
+    path : path
+        The HDF5 file.
+    subjects_dir : path, optional
+        FreeSurfer's, for the registration of people with another anatomy.
+
+    Returns
+    -------
+    GroupPriors
+    """
     return replace(storage.read(GroupPriors, path), subjects_dir=subjects_dir)

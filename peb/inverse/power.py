@@ -37,6 +37,8 @@ class Power:
         total, and the others are None.
     trials : ndarray, shape (trials, labels or sources, bands, windows), or None
         The total power of each trial in single precision, if it was asked for.
+    bands, windows : dict
+        By name, their two ends in Hz and in seconds.
     labels : tuple of str
         Empty for power at each source.
     """
@@ -58,7 +60,22 @@ class Power:
         return self.get(band)
 
     def get(self, band: str, window: str | None = None, activity: str = "total") -> pd.Series | mne.SourceEstimate:
-        """One map: a Series by label, or else a source estimate. With several windows, name one."""
+        """One map of power, in (A m)².
+
+        Parameters
+        ----------
+        band : str
+            Its name.
+        window : str, optional
+            Its name, which is needed if there are several.
+        activity : {"total", "evoked", "induced"}
+            Raw data have only the first.
+
+        Returns
+        -------
+        pandas.Series or source estimate
+            By label if there are labels.
+        """
         window = next(iter(self.windows)) if window is None and len(self.windows) == 1 else window
         for name, kind, known in ((band, "band", self.bands), (window, "window", self.windows)):
             if name not in known:

@@ -12,7 +12,20 @@ _SHORTEST_EDGE = 1e-9
 
 
 def edge_graph(points: np.ndarray, first: np.ndarray, second: np.ndarray) -> sparse.csr_array:
-    """Join each of the `points` numbered in `first` to the one in `second`."""
+    """Join pairs of points.
+
+    Parameters
+    ----------
+    points : ndarray, shape (vertices, 3)
+        Their positions.
+    first, second : ndarray, shape (edges,)
+        The rows of `points` at the two ends of each edge.
+
+    Returns
+    -------
+    scipy.sparse.csr_array
+        Symmetric, with the lengths of the edges in the units of `points`.
+    """
     ends = np.array([np.r_[first, second], np.r_[second, first]], np.int32)
     ends = ends[:, ends[0] != ends[1]]
     graph = sparse.csr_array((np.ones(ends.shape[1]), tuple(ends)), shape=(len(points),) * 2)
@@ -22,12 +35,40 @@ def edge_graph(points: np.ndarray, first: np.ndarray, second: np.ndarray) -> spa
 
 
 def surface_graph(points: np.ndarray, triangles: np.ndarray) -> sparse.csr_array:
-    """The edges of a mesh with `points` of shape (vertices, 3) and `triangles` of shape (faces, 3)."""
+    """The edges of a mesh.
+
+    Parameters
+    ----------
+    points : ndarray, shape (vertices, 3)
+        Their positions.
+    triangles : ndarray, shape (faces, 3)
+        Rows of `points`.
+
+    Returns
+    -------
+    scipy.sparse.csr_array
+        Symmetric, with the lengths of the edges in the units of `points`.
+    """
     return edge_graph(points, triangles.ravel(), np.roll(triangles, 1, axis=1).ravel())
 
 
 def decimated_graph(points: np.ndarray, triangles: np.ndarray, kept: np.ndarray) -> sparse.csr_array:
-    """A graph on the vertices `kept`, which are neighbours where their geodesic Voronoi cells touch."""
+    """A graph on some vertices of a mesh, which are neighbours where their geodesic Voronoi cells touch.
+
+    Parameters
+    ----------
+    points : ndarray, shape (vertices, 3)
+        Their positions.
+    triangles : ndarray, shape (faces, 3)
+        Rows of `points`.
+    kept : ndarray, shape (kept,)
+        Rising rows of `points`.
+
+    Returns
+    -------
+    scipy.sparse.csr_array
+        Symmetric, with the lengths of the edges in the units of `points`.
+    """
     full = surface_graph(points, triangles)
     owners = dijkstra(full, indices=kept, min_only=True, return_predecessors=True)[2]
     ends = owners[np.array(full.nonzero())]
@@ -36,14 +77,38 @@ def decimated_graph(points: np.ndarray, triangles: np.ndarray, kept: np.ndarray)
 
 
 def neighbour_graph(points: np.ndarray) -> sparse.csr_array:
-    """Join each of the `points` of a grid, of shape (points, 3), to those around it."""
+    """Join each point of a grid to those around it.
+
+    Parameters
+    ----------
+    points : ndarray, shape (vertices, 3)
+        Their positions.
+
+    Returns
+    -------
+    scipy.sparse.csr_array
+        Symmetric, with the lengths of the edges in the units of `points`.
+    """
     tree = KDTree(points)
     spacing = np.median(tree.query(points, 2)[0][:, 1]) if len(points) > 1 else 0.0
     return edge_graph(points, *tree.query_pairs(_NEIGHBOUR_REACH * spacing, output_type="ndarray").T)
 
 
 def parcellate(graph: sparse.csr_array, n_parcels: int) -> np.ndarray:
-    """The parcel number of each vertex of a connected graph: the Voronoi cells of seeds that lie far apart."""
+    """Cut a connected graph into the Voronoi cells of seeds that lie far apart.
+
+    Parameters
+    ----------
+    graph : scipy.sparse.csr_array, shape (vertices, vertices)
+        The lengths of the edges.
+    n_parcels : int
+        How many.
+
+    Returns
+    -------
+    ndarray, shape (vertices,)
+        The parcel of each, from 0.
+    """
     if not 1 <= n_parcels <= graph.shape[0]:
         raise ValueError(f"Cannot cut {graph.shape[0]} vertices into {n_parcels} parcels; ask for a number in between.")
     parcels, nearest = np.zeros(graph.shape[0], int), np.full(graph.shape[0], np.inf)

@@ -17,9 +17,12 @@ _NODE_SPACING = 1.0
 
 @dataclass(frozen=True, eq=False)
 class Patches:
-    """The symmetric matrix G = `root` `root`', whose column v is the patch at vertex v and sums to 1.
+    """The symmetric matrix G = R R', whose column v is the patch at vertex v and sums to 1.
 
-    `root` is sparse, of shape (vertices, nodes).
+    Attributes
+    ----------
+    root : scipy.sparse.csr_array, shape (vertices, nodes)
+        R.
     """
 
     root: sparse.csr_array
@@ -37,10 +40,20 @@ class Patches:
 
 
 def gaussian_patches(graph: sparse.csr_array, width: float, kept: np.ndarray | None = None) -> Patches:
-    """Patches exp(-d² / 2 `width`²) of the distance d along `graph`, in the units of its edges.
+    """A patch exp(-d² / 2 w²) of the distance d along a graph, at every vertex.
 
-    With `kept`, the patches lie on those vertices alone, though paths still run through the others. A `width` of 0
-    gives single vertices.
+    Parameters
+    ----------
+    graph : scipy.sparse.csr_array, shape (vertices, vertices)
+        The lengths of the edges.
+    width : float
+        w, in the units of the edges. 0 gives single vertices.
+    kept : ndarray, optional
+        The patches lie on these vertices alone, though paths still run through the others.
+
+    Returns
+    -------
+    Patches
     """
     kept = np.arange(graph.shape[0]) if kept is None else kept
     if width == 0:
@@ -57,7 +70,22 @@ def gaussian_patches(graph: sparse.csr_array, width: float, kept: np.ndarray | N
 
 
 def cell_centres(graph: sparse.csr_array, spacing: float, kept: np.ndarray) -> np.ndarray:
-    """For each vertex in `kept`, the position in `kept` of the nearest of some vertices that lie `spacing` apart."""
+    """Choose vertices that lie some way apart, and give every vertex the nearest of them.
+
+    Parameters
+    ----------
+    graph : scipy.sparse.csr_array, shape (vertices, vertices)
+        The lengths of the edges.
+    spacing : float
+        How far apart, in the units of the edges.
+    kept : ndarray, shape (kept,)
+        The rising numbers of the vertices that count.
+
+    Returns
+    -------
+    ndarray, shape (kept,)
+        Positions in `kept`.
+    """
     starts, vertices, distances = _explore(graph.indptr, graph.indices, graph.data, kept, spacing, spacing)
     nodes, furthest_first = np.repeat(vertices[starts[:-1]], np.diff(starts)), np.argsort(-distances, kind="stable")
     nearest = np.empty(graph.shape[0], int)

@@ -10,17 +10,45 @@ _FACES, _EDGES = 1.1, 1.5
 
 
 def nearest_seeds(graph: sparse.csr_array, seeds: np.ndarray, limit: float) -> np.ndarray:
-    """For each vertex, the position in `seeds` of the nearest one along `graph`, or -1 if none is within `limit`."""
+    """The Voronoi cells of some vertices along a graph.
+
+    Parameters
+    ----------
+    graph : scipy.sparse.csr_array, shape (vertices, vertices)
+        The lengths of the edges.
+    seeds : ndarray, shape (seeds,)
+        Vertex numbers.
+    limit : float
+        How far a cell may reach.
+
+    Returns
+    -------
+    ndarray, shape (vertices,)
+        The position in `seeds` of the nearest one, or -1 if none is within `limit`.
+    """
     positions = np.full(graph.shape[0] + 1, -1)
     positions[seeds] = np.arange(len(seeds))
     return positions[dijkstra(graph, indices=seeds, limit=limit, min_only=True, return_predecessors=True)[2].clip(-1)]
 
 
 def nearest_through(voxels: np.ndarray, axes: np.ndarray, seeds: np.ndarray, limit: float) -> np.ndarray:
-    """`nearest_seeds` along paths that stay within `voxels`, of shape (voxels, 3), and step from face to face.
+    """Voronoi cells along paths that stay within some voxels, and step from face to face.
 
-    `seeds`, of shape (seeds, 3), are in voxel coordinates too, and enter at the eight centres around them. The columns
-    of `axes` are a voxel's sides, in the units of `limit`.
+    Parameters
+    ----------
+    voxels : ndarray, shape (voxels, 3)
+        Their indices.
+    axes : ndarray, shape (3, 3)
+        A voxel's sides as columns, in the units of `limit`.
+    seeds : ndarray, shape (seeds, 3)
+        In voxel coordinates. Each enters at the eight centres around it.
+    limit : float
+        How far a cell may reach.
+
+    Returns
+    -------
+    ndarray, shape (voxels,)
+        The position in `seeds` of the nearest one, or -1 if none is within `limit`.
     """
     points, tree = np.r_[voxels, seeds], KDTree(voxels, balanced_tree=False)
     steps = tree.query_pairs(_FACES, output_type="ndarray").T
@@ -32,13 +60,37 @@ def nearest_through(voxels: np.ndarray, axes: np.ndarray, seeds: np.ndarray, lim
 
 
 def voxel_graph(voxels: np.ndarray) -> sparse.csr_array:
-    """Join those `voxels`, of shape (voxels, 3), that share a face or an edge."""
+    """Join the voxels that share a face or an edge.
+
+    Parameters
+    ----------
+    voxels : ndarray, shape (voxels, 3)
+        Their indices.
+
+    Returns
+    -------
+    scipy.sparse.csr_array
+        Has a 1 for each pair, above the diagonal only.
+    """
     ends = KDTree(voxels, balanced_tree=False).query_pairs(_EDGES, output_type="ndarray").T
     return sparse.csr_array((np.ones(ends.shape[1]), tuple(ends)), shape=(len(voxels),) * 2)
 
 
 def connected_clusters(graph: sparse.csr_array, kinds: np.ndarray) -> np.ndarray:
-    """The cluster number of each vertex. Neighbours share one if they are of the same kind."""
+    """Gather neighbours of the same kind into clusters.
+
+    Parameters
+    ----------
+    graph : scipy.sparse.csr_array, shape (vertices, vertices)
+        Not zero between neighbours.
+    kinds : ndarray, shape (vertices,)
+        Of each vertex.
+
+    Returns
+    -------
+    ndarray, shape (vertices,)
+        The cluster of each, from 0.
+    """
     ends = np.array(graph.nonzero(), np.int32)
     ends = ends[:, kinds[ends[0]] == kinds[ends[1]]]
     alike = sparse.csr_array((np.ones(ends.shape[1]), tuple(ends)), shape=graph.shape)

@@ -32,12 +32,18 @@ class Problem:
 
     Attributes
     ----------
+    forward : mne.Forward
+        The head model.
+    sources : Sources
+        Their `positions` in the MRI frame, in m, their `vertices`, and the `frames` whose first row is the normal.
     gain : ndarray, shape (sources, orientations, modes)
         The field of a unit current along each source's frame, in single precision. There are 1 or 3 orientations.
     spread : ndarray, shape (sources, orientations)
         The prior standard deviation of each orientation, relative to the first.
     samples : ndarray, shape (modes, columns)
         Their outer product is the scatter of `n_samples` independent samples.
+    n_samples : float
+        Their number, which need not be whole.
     """
 
     forward: mne.Forward
@@ -114,12 +120,22 @@ class Problem:
 
 @dataclass(frozen=True, eq=False)
 class SourceComponent:
-    """A source covariance A A' of unknown weight. `factor` is A, from `Problem.independent` or `Problem.coherent`.
+    """A source covariance A A' of unknown weight.
 
-    A component that was shaped by the data pays `cost` nats of free energy for it. `hyperprior` is the belief about its
-    share of the data's power. `details` are further columns of its row in ``fit.hyperparameters``. With those, a
-    factor without columns is only listed there, with a weight of 0. An `optional` one is switched off if the free
-    energy is higher without it.
+    Parameters
+    ----------
+    name : str
+        Of its row in ``fit.hyperparameters``.
+    factor : scipy.sparse.csc_array
+        A, from `Problem.independent` or `Problem.coherent`.
+    cost : float
+        The nats of free energy that it pays, if it was shaped by the data.
+    hyperprior : peb.reml.Hyperprior
+        The belief about its share of the data's power.
+    details : dict
+        Further columns of its row. With those, a factor without columns is only listed, with a weight of 0.
+    optional : bool
+        Whether it is switched off if the free energy is higher without it.
     """
 
     name: str
@@ -163,7 +179,17 @@ class Prior(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Sensors:
-    """The `channels` in use, the data's `info`, and the `band` in Hz that the priors are fitted to."""
+    """What a `NoisePrior` is told of the data.
+
+    Attributes
+    ----------
+    channels : Channels
+        Those in use, by their `names` and `types`.
+    info : mne.Info
+        Of the data.
+    band : (float, float)
+        What the priors are fitted to, in Hz.
+    """
 
     channels: Channels
     info: mne.Info

@@ -98,6 +98,8 @@ class EmptyRoom(NoiseCovariance):
     ----------
     source : mne.io.Raw, mne.Epochs or mne.Covariance
         A recording also gets the data's filter. A covariance should come from data that were filtered alike.
+    name : str
+        Its name in ``fit.hyperparameters``.
     """
 
     name: str = field(default="empty room", kw_only=True)
@@ -114,6 +116,8 @@ class Baseline(NoiseCovariance):
     ----------
     source : mne.Epochs or mne.Covariance
         Of epochs, the samples before 0 s count.
+    name : str
+        Its name in ``fit.hyperparameters``.
     """
 
     name: str = field(default="baseline", kw_only=True)

@@ -70,7 +70,13 @@ def covariance_array(values: np.ndarray, name: str) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Diagonal(Component):
-    """Q = diag(variances), for `variances` of shape (size,)."""
+    """Q = diag(v).
+
+    Parameters
+    ----------
+    variances : array, shape (size,)
+        v, of which none is negative.
+    """
 
     variances: np.ndarray
 
@@ -92,7 +98,13 @@ class Diagonal(Component):
 
 @dataclass(frozen=True, eq=False)
 class LowRank(Component):
-    """Q = U U', for `columns` U of shape (size, rank), or (size,) for one column."""
+    """Q = U U'.
+
+    Parameters
+    ----------
+    columns : array, shape (size, rank) or (size,)
+        U.
+    """
 
     columns: np.ndarray
 
@@ -111,7 +123,13 @@ class LowRank(Component):
 
 @dataclass(frozen=True, eq=False)
 class Dense(Component):
-    """Q = `matrix`, of shape (size, size)."""
+    """Q as it is.
+
+    Parameters
+    ----------
+    matrix : array, shape (size, size)
+        Symmetric and positive semi-definite.
+    """
 
     matrix: np.ndarray
 

@@ -20,8 +20,10 @@ MAX_COMPONENTS = 5000
 class Hyperprior:
     """A Gaussian prior on λ, the log of the share of the data's power that a component carries.
 
-    `mean` and `variance` are one number, or one for each component. Under the default, a component is off unless the
-    data ask for it.
+    Parameters
+    ----------
+    mean, variance : float or ndarray, shape (components,)
+        One number for all, or one for each. Under the default, a component is off unless the data ask for it.
     """
 
     mean: float | np.ndarray = -32.0

@@ -11,10 +11,14 @@ from peb.reml.components import outer, require_size
 
 
 class Alternatives(NamedTuple):
-    """Source covariances of which at most one is active, each with its entry of `chances`.
+    """Source covariances of which at most one is active.
 
-    `factor`, of shape (sources, rank · alternatives), is that of their average. It lists the first column of every
-    alternative, then the second, and so on.
+    Attributes
+    ----------
+    factor : sparse array, shape (sources, rank · alternatives)
+        That of their average. It lists the first column of every alternative, then the second, and so on.
+    chances : ndarray, shape (alternatives,)
+        The probability of each.
     """
 
     factor: sparse.sparray
