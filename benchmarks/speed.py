@@ -80,11 +80,6 @@ def _features(data: str, kinds: list[str]) -> Callable[[Inputs], Call]:
     return lambda x: partial(peb.features.extract, x.fit, getattr(x, data), kinds, labels=x.labels, orthogonalize=False)
 
 
-def _exhaust(estimates: object) -> None:
-    for _ in estimates:
-        pass
-
-
 _RESPONSE, _FILES = ("evoked", "forward", "cov"), "0-ave.fif --forward a-fwd.fif --cov a-cov.fif --out {out}/a-peb.h5"
 _MINIMUM_NORM = "minimum norm", call(peers.minimum_norm, *_RESPONSE)
 _LABEL_POWER = "filter, apply_inverse_cov", call(peers.label_power, "raw", "operator", "labels")
@@ -141,15 +136,15 @@ CASES = [
     ),
     Case(
         "apply, epochs",
-        call(lambda fit, epochs: _exhaust(fit.apply(epochs)), "fit", "epochs"),
+        call(peb.Inversion.apply, "fit", "few_epochs"),
         "apply_inverse_epochs",
-        call(lambda *given: _exhaust(peers.trials(*given)), "epochs", "operator"),
+        call(peers.trials, "few_epochs", "operator"),
     ),
     Case(
         "label time courses",
-        lambda x: partial(x.fit.apply, x.epochs, labels=x.labels),
+        lambda x: partial(x.fit.apply, x.few_epochs, labels=x.labels),
         "extract_label_time_course",
-        call(peers.label_courses, "epochs", "operator", "labels"),
+        call(peers.label_courses, "few_epochs", "operator", "labels"),
     ),
     Case("power", lambda x: partial(x.fit.power, x.raw, labels=x.labels), *_LABEL_POWER),
     Case("invert_group", call(_group, "people", "forward"), "minimum norms", call(peers.group, "people", "forward")),
@@ -162,9 +157,9 @@ CASES = [
     ),
     Case(
         "features, envelopes and spectra",
-        _features("epochs", ["variability", "correlation", "alpha_peak", "slope"]),
+        _features("few_epochs", ["variability", "correlation", "alpha_peak", "slope"]),
         "apply_hilbert, compute_psd",
-        call(peers.envelopes_and_spectra, "epochs", "operator", "labels"),
+        call(peers.envelopes_and_spectra, "few_epochs", "operator", "labels"),
     ),
     Case(
         "save and read",

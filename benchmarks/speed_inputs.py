@@ -79,6 +79,11 @@ class Inputs:
         return mne.EpochsArray(data, self.raw.info, tmin=-_BASELINE, baseline=(None, 0))
 
     @cached_property
+    def few_epochs(self) -> mne.Epochs:
+        """Few enough that both sides return a list of their source time courses."""
+        return self.epochs[:24]
+
+    @cached_property
     def image(self) -> nib.Nifti1Image:
         """Smooth z scores in MNI, in voxels of half the grid's spacing, with some dozens of clusters by chance."""
         side = self.grid_mm / 2

@@ -49,8 +49,8 @@ def group(people, forward) -> mne.SourceEstimate:
     return sum(minimum_norm(evoked, forward, cov)[0] for evoked, cov in people) / len(people)
 
 
-def trials(epochs, operator):
-    return mn.apply_inverse_epochs(epochs, operator, LAMBDA2, "MNE", pick_ori="normal", return_generator=True)
+def trials(epochs, operator) -> list[mne.SourceEstimate]:
+    return mn.apply_inverse_epochs(epochs, operator, LAMBDA2, "MNE", pick_ori="normal")
 
 
 def label_courses(epochs, operator, labels) -> np.ndarray:
