@@ -93,12 +93,13 @@ class SpatialRegressor(RegressorMixin, _SpatialModel):
         Not zero between neighbours; the values and the diagonal are ignored. By default each column neighbours the
         next, as in a time course or a spectrum. See `grid_adjacency` and `peb.features.adjacency`.
     penalty : {"tv-l1", "graph-net", "lasso", "elastic-net"}
-        S(w) is the number of features times a mean: over the edges of ``|w_i - w_j|`` for "tv-l1", and of
-        ``(w_i - w_j)² / 2`` for "graph-net"; over the features of ``w_i² / 2`` for "elastic-net". "lasso" has r = 1.
+        S(w) sums over the features i. For "tv-l1" a term is ``sqrt(v_i)`` and for "graph-net" ``v_i / 2``, where v_i is
+        the sum of ``(w_i - w_j)²`` over i's neighbours, divided by the graph's mean number of neighbours. For
+        "elastic-net" it is ``w_i² / 2``. "lasso" has r = 1.
     alpha : float, optional
         By default, that of the least held-out loss along a path.
     l1_ratio : float, optional
-        Above 0 and up to 1. By default 0.3 for "tv-l1", and 0.05 for the squared penalties.
+        Above 0 and up to 1. By default 0.5 for "tv-l1", and 0.2 for the squared penalties.
     cv : int or scikit-learn splitter
         The inner folds. They are not shuffled, and keep whole the `groups` given to `fit`.
     tol : float

@@ -71,7 +71,7 @@ def indicators(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The classes, and a row of -1 and 1 for each against the rest. Two classes need only the second's row."""
     classes, numbers = np.unique(y, return_inverse=True)
     if len(classes) < 2:
-        raise ValueError(f"y holds one class, {classes.tolist()[0]!r}; pass samples of at least two.")
+        raise ValueError("y holds one class; pass samples of at least two.")
     rows = np.where(numbers == np.arange(len(classes))[:, None], 1.0, -1.0)
     return classes, rows[1:] if len(classes) == 2 else rows
 

@@ -9,11 +9,17 @@ from peb.predict.spatial.solver import Design, Solution, Solver
 # Each penalty over the one before it, and the most of them: held-out loss is flat at this spacing.
 _FALL, _LENGTH = 0.5, 12
 # The gap overstates the error many times over, and held-out loss settles long before the map does.
-_LOOSE = 0.1
+_LOOSE = 0.03
 # The path ends after this many penalties in a row have done worse than the best.
 _PATIENCE = 3
 # Held-out losses closer than this share are level, as they are until the first feature enters.
 _LEVEL = 1e-3
+# Without total variation, correlated features can be traded at almost no cost, and the map settles only at this share
+# of the tolerance. Those penalties converge linearly, so that is cheap.
+_MARGIN = 0.01
+# Weights below the first of these shares of the largest that keeps the gap within the tolerance are set to zero: most
+# were on their way there.
+_DUST = (1e-3, 3e-4, 1e-4, 1e-5)
 
 
 def alphas_below(largest: float) -> np.ndarray:
@@ -47,4 +53,11 @@ def descend(solver: Solver, alpha: float, tol: float, max_iter: int) -> Solution
     alphas = alphas_below(solver.alpha)[1:]
     for waypoint in alphas[alphas > alpha]:
         solver.solve(waypoint, _LOOSE, max_iter)
-    return solver.solve(alpha, tol, max_iter)
+    penalty = solver.design.penalty
+    solution = solver.solve(alpha, tol if penalty.structure and not penalty.squared else _MARGIN * tol, max_iter)
+    sizes = np.abs(solution.weights)
+    for share in _DUST:
+        kept = sizes > share * sizes.max(axis=1, keepdims=True, initial=0)
+        if (swept := solver.certify(np.where(kept, solution.weights, 0), solution.iterations)).gap.max() <= tol:
+            return swept
+    return solution

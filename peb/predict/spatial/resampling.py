@@ -21,15 +21,16 @@ _DESCENT = {"tol": 1e-3, "max_iter": 20_000}
 
 
 def best_alpha(X: np.ndarray, targets: np.ndarray, folds: Folds) -> float:
-    """The penalty of the least held-out squared error, over all targets."""
+    """The largest penalty whose held-out error is within a standard error of the least; that one selects too much."""
     alphas = _PATH * max(np.abs(targets @ X).max() / len(X), np.finfo(float).eps)
-    errors = np.zeros(len(alphas))
+    squares = []
     for train, test in folds:
         unseen = X[test] - X[train].mean(axis=0)
-        for target in targets:
-            predictions = target[train].mean() + unseen @ _lasso(X[train], target[train], alphas)
-            errors += np.sum((predictions - target[test, None]) ** 2, axis=0)
-    return float(alphas[errors.argmin()])
+        misses = [y[train].mean() + unseen @ _lasso(X[train], y[train], alphas) - y[test, None] for y in targets]
+        squares.append(np.sum(np.square(misses), axis=0))
+    errors = np.vstack(squares)
+    means, margins = errors.mean(axis=0), errors.std(axis=0) / np.sqrt(len(errors))
+    return float(alphas[means <= (means + margins)[means.argmin()]][0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +45,7 @@ class Resampling:
     alphas: np.ndarray
 
     def votes(self, seed: int) -> np.ndarray:
-        """For each feature, the share of one draw's clusterings in which the lasso uses its cluster for any target."""
+        """The share of one draw's clusterings in which each feature's cluster is used; (features, targets)."""
         rng, count = np.random.default_rng(seed), self.units.max() + 1
         rows = rng.permutation(count)[self.units] < max(round(self.fraction * count), 1)
         drawn, votes = self.X[rows], []
@@ -52,7 +53,7 @@ class Resampling:
             # Weakening comes after clustering, since Ward would part features of unequal scale.
             means = cluster_means(drawn, clusters) * rng.choice([_WEAKNESS, 1], clusters.max() + 1)
             weights = np.hstack([_lasso(means, target[rows], alpha) for target in self.targets])
-            votes.append(weights.any(axis=1)[clusters])
+            votes.append(weights[clusters] != 0)
         return np.mean(votes, axis=0)
 
 

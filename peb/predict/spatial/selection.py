@@ -24,12 +24,13 @@ class StabilitySelection(SelectorMixin, BaseEstimator):
     """Keep the features that a lasso selects in most perturbations of the data (Meinshausen and Bühlmann 2010).
 
     Each time, it draws some of the samples, or of the `groups` given to `fit`, and halves a random half of the
-    standardised features. Classes are fitted as indicators, each against the rest; a feature counts if any uses it.
+    standardised features. Classes are fitted as indicators, each against the rest, and the highest score counts.
 
     Parameters
     ----------
     alpha : float, optional
-        The lasso's penalty, with X and y standardised. By default it is chosen once by cross-validation.
+        The lasso's penalty, with X and y standardised. By default the largest whose held-out error is within a
+        standard error of the least.
     threshold : float
         The least score of a feature that is kept.
     n_resamples : int
@@ -55,9 +56,9 @@ class StabilitySelection(SelectorMixin, BaseEstimator):
         self,
         *,
         alpha: float | None = None,
-        threshold: float = 0.5,
+        threshold: float = 0.6,
         n_resamples: int = 100,
-        fraction: float = 0.75,
+        fraction: float = 0.5,
         task: str = "auto",
         cv: Any = 5,
         n_jobs: int | None = None,
@@ -78,7 +79,8 @@ class StabilitySelection(SelectorMixin, BaseEstimator):
         features, outcome = validate_data(self, X, y, dtype=np.float64, ensure_min_samples=2)
         check_consistent_length(outcome, groups)
         classes = _are_classes(outcome) if self.task == "auto" else self.task == "classification"
-        columns = inputs.indicators(outcome)[1].T if classes else outcome.astype(float)[:, None]
+        outcome = np.unique(outcome, return_inverse=True)[1] if classes else outcome.astype(float)
+        columns = inputs.indicators(outcome)[1].T if classes else outcome[:, None]
         standard, targets = inputs.standardise(features), inputs.standardise(columns).values.T
         if not (standard.values.size and targets.size):
             raise ValueError("X or y is constant, so there is nothing to select; pass data that vary.")
@@ -92,8 +94,9 @@ class StabilitySelection(SelectorMixin, BaseEstimator):
         units = np.arange(len(outcome)) if groups is None else np.unique(groups, return_inverse=True)[1]
         seeds = check_random_state(self.random_state).randint(2**31 - 1, size=self.n_resamples)
         resampling = Resampling(values, targets, units, self.fraction, clustering, self.alphas_)
+        votes = Parallel(self.n_jobs)(map(delayed(resampling.votes), seeds))
         self.scores_ = np.zeros(features.shape[1])
-        self.scores_[standard.varying] = np.mean(Parallel(self.n_jobs)(map(delayed(resampling.votes), seeds)), axis=0)
+        self.scores_[standard.varying] = np.mean(votes, axis=0).max(axis=1)
         return self
 
     def _check_options(self) -> None:
@@ -141,7 +144,7 @@ class RandomizedWard(StabilitySelection):
         alpha: float | None = None,
         threshold: float = 0.5,
         n_resamples: int = 40,
-        fraction: float = 0.75,
+        fraction: float = 0.5,
         task: str = "auto",
         cv: Any = 5,
         n_jobs: int | None = None,

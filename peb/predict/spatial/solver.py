@@ -16,12 +16,12 @@ from peb.predict.spatial.penalties import Penalty
 
 # Any value below 2 converges, and one near it halves the iterations.
 _RELAXATION = 1.8
-# The gap costs about two iterations.
+# The gap costs a few iterations.
 _BETWEEN_CHECKS = 10
 # These set the speed, not the answer. A weight's dual step is this share of its dual's bound over a typical weight.
 _WEIGHT_STEP = 0.4
 # A contrast's dual step over a weight's, at equal strength of the two terms, by whether the contrasts are squared.
-_CONTRAST_STEP = {False: 1.5, True: 0.1}
+_CONTRAST_STEP = {False: 2.5, True: 0.07}
 # Until the weights of standardised features outgrow this size and this sum, they say nothing of a typical one.
 _FIRST_SIZE, _FIRST_SUM = 0.004, 0.1
 
@@ -43,11 +43,7 @@ class Design:
             self.axes, roots, _ = np.linalg.svd(scaled, full_matrices=False)
             self.powers = roots**2
         # Unsigned indices spare numba its test for negative ones.
-        self.rows = (
-            sizes.indptr.astype(np.uint32),
-            penalty.contrasts.indices.astype(np.uint32),
-            penalty.contrasts.data,
-        )
+        self.links = (penalty.links.indptr.astype(np.uint32), penalty.links.indices.astype(np.uint32), penalty.tie)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,11 +68,8 @@ class Solver:
         largest = np.max(np.abs(self.duals) / self.counts[:, None], initial=np.finfo(float).eps)
         self.alpha = float(largest / design.penalty.sparsity)
         self.contrast_duals = np.zeros((len(self.z), design.penalty.contrasts.shape[0]))
-        self.w, self.sparse_w, self.pull = (
-            np.zeros_like(self.duals),
-            np.zeros_like(self.duals),
-            self.duals * design.inverse,
-        )
+        self.w, self.sparse_w = np.zeros_like(self.duals), np.zeros_like(self.duals)
+        self.pull, self.floor = self.duals * design.inverse, np.zeros(len(self.z))
 
     def solve(self, alpha: float, tol: float, max_iter: int) -> Solution:
         """Minimise the mean loss plus `alpha` times the penalty, until every relative gap is at most `tol`."""
@@ -88,10 +81,21 @@ class Solver:
             if check.bit_count() <= 1:
                 steps = self._steps()
             count = min(_BETWEEN_CHECKS, max_iter - done)
-            solution = self._certify(self._iterate(count, *steps), done + count)
+            self.floor = self._lower_bound(self._iterate(count, *steps))
+            solution = self.certify(self.sparse_w.copy(), done + count)
             if solution.gap.max() <= tol:
                 break
         return solution
+
+    def certify(self, weights: np.ndarray, iterations: int) -> Solution:
+        """Judge any `weights` against the last solve's lower bound on the minimum."""
+        intercept = self.z.mean(axis=1)
+        predictions = weights @ self.design.X.T + intercept[:, None]
+        objective = np.sum(self.loss.values(predictions), axis=1, where=self.loss.used)
+        objective += self.alpha * self.counts * self.design.penalty.value(weights)
+        # A constant target has an objective of 0.
+        gap = (objective - self.floor) / np.maximum(objective, np.finfo(float).eps)
+        return Solution(weights, intercept, predictions, gap.clip(0), iterations)
 
     def _steps(self) -> tuple[np.ndarray, np.ndarray]:
         """The dual steps of the predictions and of the weights, of shape (problems, 1)."""
@@ -114,28 +118,18 @@ class Solver:
             free = self.slopes - ratio * (self.pull @ design.X.T)
             free -= (free @ design.axes * absorbed) @ design.axes.T
             change = (free - self.slopes - self.slopes.sum(axis=1, keepdims=True) / free.shape[1]) / z_step
-            _sweep(free @ design.X, design.inverse, *design.rows, settings, *state)
+            _sweep(free @ design.X, design.inverse, *design.links, settings, *state)
             slopes = self.loss.ascend(self.slopes, self.z + 2 * change, z_step)
             self.z += _RELAXATION * change
             self.slopes += _RELAXATION * (slopes - self.slopes)
         return slopes
-
-    def _certify(self, slopes: np.ndarray, iterations: int) -> Solution:
-        weights, intercept = self.sparse_w.copy(), self.z.mean(axis=1)
-        predictions = weights @ self.design.X.T + intercept[:, None]
-        objective = np.sum(self.loss.values(predictions), axis=1, where=self.loss.used)
-        objective += self.alpha * self.counts * self.design.penalty.value(weights)
-        # A constant target has an objective of 0.
-        gap = (objective - self._lower_bound(slopes)) / np.maximum(objective, np.finfo(float).eps)
-        return Solution(weights, intercept, predictions, gap.clip(0), iterations)
 
     def _lower_bound(self, slopes: np.ndarray) -> np.ndarray:
         """The dual objective, once the duals are shrunk so that the slopes sum to 0 and the l1 term can balance all."""
         design, penalty, strength = self.design, self.design.penalty, self.alpha * self.counts
         up, down = slopes.clip(0).sum(axis=1, keepdims=True), (-slopes).clip(0).sum(axis=1, keepdims=True)
         slopes = slopes * (np.minimum(up, down) / np.where(slopes > 0, up, down).clip(np.finfo(float).tiny))
-        bound, limit = penalty.bound(strength)[:, None], strength * penalty.sparsity
-        duals = self.contrast_duals.clip(-bound, bound)
+        duals, limit = penalty.bounded(self.contrast_duals, strength), strength * penalty.sparsity
         needed = np.abs(slopes @ design.X + [design.spread @ row for row in duals]).max(axis=1, initial=0)
         share = limit / np.maximum(needed, limit)
         rough = penalty.compliance(strength) * share**2 * np.einsum("ij,ij->i", duals, duals) / 2
@@ -148,7 +142,7 @@ def _sweep(
     inverse: np.ndarray,
     starts: np.ndarray,
     columns: np.ndarray,
-    signs: np.ndarray,
+    tie: float,
     settings: np.ndarray,
     w: np.ndarray,
     sparse_w: np.ndarray,
@@ -157,7 +151,7 @@ def _sweep(
     pull: np.ndarray,
 ) -> None:
     """Step the weights and the penalty's duals in place. `pull` is the duals' force on w, times `inverse`."""
-    ahead = np.empty_like(inverse)
+    ahead, trial = np.empty_like(inverse), np.empty_like(contrast_duals[0])
     for k in range(len(w)):
         step, limit, contrast_step = settings[k, 0], settings[k, 1], settings[k, 2]
         bound, shrinkage, reach = settings[k, 3], settings[k, 4], 1 / step
@@ -170,13 +164,17 @@ def _sweep(
             sparse_w[k, j] = reach * (wanted - allowed)
             duals[k, j] += _RELAXATION * (allowed - duals[k, j])
             pull[k, j] = duals[k, j]
-        for row in range(len(starts) - 1):
-            dual, contrast = contrast_duals[k, row], 0.0
-            for at in range(starts[row], starts[row + 1]):
-                contrast += signs[at] * ahead[columns[at]]
-            dual += _RELAXATION * (min(max(shrinkage * (dual + contrast_step * contrast), -bound), bound) - dual)
-            contrast_duals[k, row] = dual
-            for at in range(starts[row], starts[row + 1]):
-                pull[k, columns[at]] += signs[at] * dual
+        for j in range(len(ahead)):
+            squares = 0.0
+            for at in range(starts[j], starts[j + 1]):
+                trial[at] = contrast_duals[k, at] + contrast_step * (ahead[j] - tie * ahead[columns[at]])
+                squares += trial[at] ** 2
+            share, total = shrinkage if squares <= bound**2 else bound / np.sqrt(squares), 0.0
+            for at in range(starts[j], starts[j + 1]):
+                dual = contrast_duals[k, at] + _RELAXATION * (share * trial[at] - contrast_duals[k, at])
+                contrast_duals[k, at] = dual
+                pull[k, columns[at]] -= tie * dual
+                total += dual
+            pull[k, j] += total
         for j in range(len(ahead)):
             pull[k, j] *= inverse[j]
