@@ -43,7 +43,9 @@ def _shipped(package: str, *parts: str) -> Path:
     return Path(spec.origin).parent.joinpath(*parts)
 
 
+@cache
 def _cortex(surface: str, hemi: str) -> tuple[np.ndarray, ...]:
+    """The arrays of one of nilearn's files. Parsing one takes a tenth as long as a small fit, so they are kept."""
     name = f"{surface}_{_SIDES[hemi]}.gii.gz"
     return tuple(array.data for array in nib.load(_shipped("nilearn", "datasets", "data", "fsaverage5", name)).darrays)
 
@@ -162,12 +164,17 @@ def medial_wall(sources: Sources) -> np.ndarray:
     for part, hemi in enumerate(_SIDES if sources.on_surface.any() else ()):
         here, label = sources.parts == part, Path(subjects_dir or "", sources.subject, "label", f"{hemi}.cortex.label")
         if is_template(sources) and sources.subject != "fsaverage_sym":
-            nearest = KDTree(_cortex("white", hemi)[0] / 1e3).query(sources.positions[here])[1]
+            nearest = _white_tree(hemi).query(sources.positions[here])[1]
             wall[here] = np.isin(nearest, template_wall(hemi))
         elif subjects_dir and label.exists():
             logger.info(f"peb: no patch is centred outside {label}")
             wall[here] = ~np.isin(sources.vertices[here], nib.freesurfer.read_label(label))
     return wall
+
+
+@cache
+def _white_tree(hemi: str) -> KDTree:
+    return KDTree(_cortex("white", hemi)[0] / 1e3)
 
 
 @cache

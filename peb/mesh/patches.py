@@ -5,6 +5,7 @@ at a spacing of about its width, so every vertex touches the same few sample poi
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numba
 import numpy as np
@@ -36,7 +37,11 @@ class Patches:
 
     def at(self, centres: np.ndarray) -> sparse.csr_array:
         """The patches at `centres`, one in each row."""
-        return self.root[centres] @ self.root.T
+        return self.root[centres] @ self._by_node
+
+    @cached_property
+    def _by_node(self) -> sparse.csr_array:
+        return self.root.T.tocsr()
 
 
 def gaussian_patches(graph: sparse.csr_array, width: float, kept: np.ndarray | None = None) -> Patches:
