@@ -1,12 +1,14 @@
 """`peb invert` as a whole process, beside an MNE script that reads the same files and saves a minimum norm."""
 
 import argparse
+import gzip
 import os
 import resource
 import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 import mne
 import pandas as pd
@@ -20,19 +22,23 @@ from mne.minimum_norm import apply_inverse, make_inverse_operator
 
 evokeds = mne.read_evokeds(sys.argv[1])
 forward, noise_cov = mne.read_forward_solution(sys.argv[2]), mne.read_cov(sys.argv[3])
-inverse = make_inverse_operator(evokeds[0].info, forward, noise_cov)
+inverse = make_inverse_operator(evokeds[0].info, forward, noise_cov, fixed=sys.argv[4:] == ["fixed"] or "auto")
 for number, evoked in enumerate(evokeds):
     apply_inverse(evoked, inverse, method="MNE").save(f"condition-{number}", overwrite=True)
 """
 
 
-def commands() -> dict[str, list[str]]:
-    """Python's arguments, by name. Both sides keep their defaults, and invert all four conditions."""
-    evoked, cov = (str(head.data().resolve() / "sample" / name) for name in ("sample-ave.fif.gz", "sample-cov.fif"))
-    forward = str(head.forward_path())
+def commands(folder: str, unpacked: bool) -> dict[str, list[str]]:
+    """Python's arguments, by name. All invert the four conditions. Both sides default to loose orientations."""
+    evoked, cov = (head.data().resolve() / "sample" / name for name in ("sample-ave.fif.gz", "sample-cov.fif"))
+    if unpacked:
+        content, evoked = gzip.decompress(evoked.read_bytes()), Path(folder, "sample-ave.fif")
+        evoked.write_bytes(content)
+    evoked, forward, cov = map(str, (evoked, head.forward_path(), cov))
     return {
         "MNE": ["-c", _MINIMUM_NORM, evoked, forward, cov],
         "peb invert": ["-m", "peb", "invert", evoked, "--forward", forward, "--cov", cov, "--overwrite"],
+        "MNE, fixed orientations": ["-c", _MINIMUM_NORM, evoked, forward, cov, "fixed"],
         "peb --help": ["-m", "peb", "--help"],
     }
 
@@ -53,12 +59,15 @@ def seconds(words: list[str], folder: str) -> dict[str, float]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=7, help="after one that warms the caches (default: 7)")
-    rounds = parser.parse_args().rounds
+    parser.add_argument("--rounds", type=int, default=4, help="after one that warms the caches (default: 4)")
+    parser.add_argument("--unpacked", action="store_true", help="unpack the evoked file first: MNE reads gzip slowly")
+    arguments = parser.parse_args()
     mne.set_log_level("error")
     with tempfile.TemporaryDirectory() as folder:
-        turns = [(turn, *command) for turn in range(rounds + 1) for command in commands().items()]
-        rows = pd.DataFrame({"turn": turn, "command": name, **seconds(words, folder)} for turn, name, words in turns)
+        named = commands(folder, arguments.unpacked)
+        turns = [(turn, name) for turn in range(arguments.rounds + 1) for name in named]
+        rows = pd.DataFrame({"turn": turn, "command": name, **seconds(named[name], folder)} for turn, name in turns)
     table = rows[rows["turn"] > 0].groupby("command")[["clock", "cpu"]].agg(["median", "min", "max"])
-    print(table.round(2), "\n\npeb invert over MNE, by the medians:")
-    print((table.loc["peb invert"] / table.loc["MNE"]).xs("median", level=1).round(2).to_string())
+    medians = table.xs("median", axis=1, level=1)
+    print(table.round(2), "\n\npeb invert over each, by the medians:")
+    print((medians.loc["peb invert"] / medians.filter(like="MNE", axis=0)).round(2))
