@@ -42,7 +42,7 @@ def test_stability_selection_finds_the_features_that_matter(kind):
 
 def test_nothing_is_selected_for_shuffled_outcomes(images, grid):
     shuffled = np.random.default_rng(0).permutation(images[1])
-    for selector in (StabilitySelection(n_resamples=10), RandomizedWard(grid, n_resamples=5)):
+    for selector in (StabilitySelection(), RandomizedWard(grid)):
         assert not selector.fit(images[0], shuffled).get_support().any()
 
 
