@@ -72,7 +72,8 @@ class Findings:
     def courses(self, spatial: Filter, condition: Condition) -> tuple[np.ndarray, np.ndarray]:
         """The posterior mean and standard deviation of the moments along their axes, shape (found, times), in A m."""
         rows = self.axes.reshape(-1, 1, 3) @ self.moments.reshape(-1, 3, len(spatial.operator))
-        std = spatial.std_of(*self.variances.reshape(-1, 2).T, condition.data, condition.nave)
+        noise, unresolved = self.variances.reshape(-1, 2).T
+        std = spatial.std_of(noise, unresolved, condition.data, condition.nave)
         return rows[:, 0] @ spatial.operator @ condition.data, std
 
     def table(self, spatial: Filter, windows: Sequence[tuple[Condition, np.ndarray]]) -> pd.DataFrame:

@@ -179,9 +179,11 @@ def _findings(learned: Learned, posterior: reml.Posterior, unit: float) -> Findi
     for at, (term, amplitudes) in enumerate(zip(learned.sparse, posterior.amplitudes, strict=True)):
         factor = np.sqrt(term.weight) * term.factor
         net = directions.T @ factor
-        filters[at], with_modes[at], covariances[at] = net @ amplitudes, net @ problem.fields(factor).T, net @ net.T
+        filters[at], covariances[at] = net @ amplitudes, net @ net.T
+        with_modes[at] = problem.fields(sparse.csc_array(factor @ net.T)).T
     signal = total([term for term in learned.terms if term.factor is not None])
-    moments = Moments(filters, with_modes, covariances, signal, total(learned.terms) - signal, unit)
+    noise = total([term for term in learned.terms if term.factor is None])
+    moments = Moments(filters, with_modes, covariances, signal, noise, unit)
     return summarise(learned.patches, moments, problem)
 
 

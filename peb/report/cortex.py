@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection, TriMesh
+from matplotlib.collections import Collection, PolyCollection, TriMesh
 from matplotlib.tri import Triangulation
 from scipy import sparse
 from scipy.spatial import KDTree
@@ -60,7 +60,7 @@ class View:
         flat, over = self.points[:, :2] + shift, colours[self.rows] * (self.rows >= 0)[:, None]
         mixed = over[:, :3] * over[:, 3:] + self.greys[:, None] * (1 - over[:, 3:])
         if len(self.triangles):
-            drawn = TriMesh(Triangulation(*flat.T, self.triangles))
+            drawn: Collection = TriMesh(Triangulation(flat[:, 0], flat[:, 1], self.triangles))
             drawn.set_facecolor(mixed * (0.55 + 0.45 * np.sqrt(self.facing.clip(0, 1)))[:, None])
         else:
             order = np.argsort(np.where(self.rows >= 0, sizes[self.rows], -1))[::-1]
@@ -112,7 +112,7 @@ def _inflated(surface: Surface) -> tuple[Surface, np.ndarray, np.ndarray]:
         points = 0.2 * points + 0.8 * average @ points
     faces = np.cross(*(points[triangles[:, at]] - points[triangles[:, 0]] for at in (1, 2)))
     normals = np.transpose([np.bincount(edges[0], np.repeat(axis, 3)) for axis in faces.T])
-    normals /= np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-12)
+    normals = normals / np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-12)
     if np.vdot(normals, points - points.mean(axis=0)) < 0:
         normals, triangles = -normals, triangles[:, ::-1]
     height = np.sum((folded - points) * normals, axis=1)

@@ -1,5 +1,7 @@
 """A map on the sources, seen from all sides, with a colour bar."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
@@ -19,6 +21,7 @@ _FAINT, _FADE = (0.08, 0.3), 0.17
 _GAP, _TITLE, _LEADER = 10.0, 16.0, 24.0
 # A source is numbered in each view in which the cosine between its normal and the line of sight exceeds this.
 _SEEN = 0.45
+_TEXT: dict[str, Any] = {"ha": "center", "va": "center", "size": 8, "color": INK, "in_layout": False}
 
 
 def draw_map(panel: Figure | SubFigure, space: Sources, values: ArrayLike, label: str, marks: ArrayLike = ()) -> None:
@@ -76,15 +79,15 @@ def _arrange(axes: Axes, shown: list[View], aspect: float) -> list[np.ndarray]:
         cells = np.pad(sizes, ((0, -len(shown) % count), (0, 0))).reshape(-1, count, 2)
         grids.append((cells[:, :, 0].max(axis=0), cells[:, :, 1].max(axis=1)))
     widths, heights = min(grids, key=lambda grid: max(grid[0].sum() / aspect, grid[1].sum()))
-    shifts, style = [], {"ha": "center", "va": "center", "size": 8, "color": "0.35", "in_layout": False}
+    shifts = []
     for at, view in enumerate(shown):
         row, column = divmod(at, len(widths))
         middle, roof = widths[:column].sum() + widths[column] / 2, -heights[:row].sum()
-        axes.text(middle, roof - _TITLE / 2, view.title, **style)
+        axes.text(middle, roof - _TITLE / 2, view.title, **_TEXT)
         shifts.append([middle, roof - (heights[row] + _TITLE) / 2] - (lows[at] + highs[at]) / 2)
         if view.sides:
             for letter, side in zip(view.sides, (-1, 1), strict=True):
-                axes.text(middle + side * (sizes[at, 0] / 2 - _GAP), roof - heights[row] + _GAP, letter, **style)
+                axes.text(middle + side * (sizes[at, 0] / 2 - _GAP), roof - heights[row] + _GAP, letter, **_TEXT)
     axes.update_datalim([(0, 0), (widths.sum(), -heights.sum())])
     axes.set(aspect="equal", adjustable="datalim", xmargin=0, ymargin=0)
     axes.autoscale_view()
@@ -108,5 +111,4 @@ def _number(axes: Axes, shown: list[View], shifts: list[np.ndarray], marks: np.n
         choices = spot + _LEADER * np.c_[np.cos(angles), np.sin(angles)]
         room = np.linalg.norm(choices[:, None] - taken, axis=2).min(axis=1).round()
         taken.append(choices[room.argmax()])
-        style = {"ha": "center", "va": "center", "size": 8, "arrowprops": line, "bbox": disc, "in_layout": False}
-        axes.annotate(str(number), spot, taken[-1], **style)
+        axes.annotate(str(number), spot, taken[-1], arrowprops=line, bbox=disc, **_TEXT)

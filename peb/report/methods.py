@@ -17,7 +17,6 @@ _PRIORS = {
     "labels": "regions given as labels",
     "variances": "a given map of variances",
     "patterns": "given patterns of current",
-    "grouppriors": "what was learned on a group (Litvak and Friston, 2008)",
 }
 _NOISE = {
     "emptyroom": "an empty-room covariance",
@@ -32,12 +31,12 @@ _ORIENTATIONS = {"fixed": "fixed", "loose": "loosely constrained to the cortical
 def methods_text(result: Inversion | Comparison | Group) -> str:
     """A paragraph that says how `result` was made. Where its fits differ in a matter, each way is told."""
     if isinstance(result, Comparison):
-        fits = {f"model {name}": fit for name, fit in result.fits.items()}
+        fits, told = {f"model {name}": fit for name, fit in result.fits.items()}, _of_comparison(result)
     elif isinstance(result, Group):
         fits = {f"person {name}": fit for name, fit in zip(result.names, result.fits, strict=True)}
+        told = _of_group(result)
     else:
-        fits = {"": result}
-    told = {Comparison: _of_comparison, Group: _of_group}.get(type(result), _of_fit)(result)  # type: ignore[operator]
+        fits, told = {"": result}, f"The source prior was {_priors(result)}."
     sentences = [
         *(_for_each(fits, tell) for tell in (_software, _sources)),
         _channels(list(fits.values())),
@@ -166,14 +165,19 @@ def _head(fit: Inversion) -> str:
     return f"Free energy also chose {_listed(sorted(parts))} (after López et al., 2012)."
 
 
-def _of_fit(fit: Inversion) -> str:
-    return f"The source prior was {_in_words(fit.settings['priors'], _PRIORS)}."
+def _priors(fit: Inversion) -> str:
+    parts = []
+    for name in fit.settings["priors"]:
+        if pooled := re.fullmatch(r"<GroupPriors \| (.+) of (\d+) people>", name):
+            learned = f"as learned on {pooled[2]} people (after Litvak and Friston, 2008)"
+            parts.append(f"{_in_words(pooled[1].split(' + '), _PRIORS)}, {learned}")
+        else:
+            parts.append(_in_words([name], _PRIORS))
+    return "; plus ".join(parts)
 
 
 def _of_comparison(comparison: Comparison) -> str:
-    models = [
-        f"Model {name} had {_in_words(fit.settings['priors'], _PRIORS)}." for name, fit in comparison.fits.items()
-    ]
+    models = [f"Model {name} had {_priors(fit)}." for name, fit in comparison.fits.items()]
     tested = "Each was also refitted without each region of sensors in turn, and scored on predicting that region."
     return " ".join(
         [

@@ -26,7 +26,7 @@ def strength(result: Inversion | Group) -> np.ndarray:
         return 1e9 * result.ongoing
     reduced = result.filter.operator @ np.hstack([each.data[:, result.window(each)] for each in result.conditions])
     # A root of the scatter gives the same sums of squares from no more columns than modes.
-    currents = result.filter.of_modes(np.linalg.qr(reduced.T, mode="r").T)
+    currents = result.filter.of_modes(np.transpose(np.linalg.qr(reduced.T, mode="r")))
     return 1e9 * np.linalg.norm(currents, axis=1) / np.sqrt(reduced.shape[1])
 
 
@@ -35,7 +35,8 @@ def numbered(result: Inversion | Group) -> pd.DataFrame:
     if len(result.sources):
         return result.sources
     space, values = space_of(result), strength(result)
-    left, peaks = values * (values > _LOWEST * values.max()), []
+    left = values * (values > _LOWEST * values.max())
+    peaks: list[int] = []
     while left.any() and len(peaks) < _MOST_PEAKS:
         peaks.append(left.argmax())
         left = left * (np.linalg.norm(space.positions - space.positions[peaks[-1]], axis=1) > _APART)

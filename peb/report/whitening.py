@@ -112,7 +112,10 @@ def _draw_powers(axes: Axes, times: np.ndarray, whitened: dict[str, np.ndarray])
         axes.plot(
             times, np.mean(values**2, axis=0), linewidth=1 if at else 2.5, label=name, marker="o" * (len(times) == 1)
         )
-    axes.set(xlabel="Time (ms)", ylabel="Global field power", yscale="log")
+    axes.set(xlabel="Time (ms)", ylabel="Global field power")
+    if not any(map(np.any, whitened.values())):
+        return
+    axes.set_yscale("log")
     low, high = axes.get_ylim()
     steps = (1, 1.5, 2, 3, 5, 7) if high < 8 * low else (1, 3) if high < 1e3 * low else (1,)
     axes.yaxis.set_major_locator(LogLocator(subs=steps))
