@@ -125,7 +125,7 @@ def _draw_blocks(axes: Axes, evaluation: "Evaluation") -> None:
 
 def _draw_null(axes: Axes, evaluation: "Evaluation") -> None:
     real = evaluation.scores.iloc[0, 0]
-    axes.hist(evaluation.null, np.histogram_bin_edges(np.r_[evaluation.null, real], 40), color="0.7")
+    axes.hist(evaluation.null, list(np.histogram_bin_edges(np.r_[evaluation.null, real], 40)), color="0.7")
     axes.margins(y=0.15)
     axes.axvline(real, color=RED, label=f"Real outcome, p = {evaluation.p_value:.3g}")
     axes.legend(frameon=False)
