@@ -83,7 +83,7 @@ def _check_request(arguments: Namespace, recordings: list[Recording]) -> None:
         time_mask(each.times, each.info["sfreq"], *window, "The window")
         if arguments.baseline:
             time_mask(each.times, each.info["sfreq"], arguments.baseline[0], arguments.baseline[1], "The baseline")
-    continuous = isinstance(recordings[0], mne.io.BaseRaw)
+    continuous = any(isinstance(each, mne.io.BaseRaw) for each in recordings)
     if arguments.nifti and not arguments.forward:
         raise ValueError("--nifti needs sources in a volume, and the template's lie on the cortex; add --forward.")
     if arguments.nifti and (continuous or len({_name(each) for each in recordings}) > 1):

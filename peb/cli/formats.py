@@ -167,6 +167,7 @@ def _read(name: FilePath, readers: Callable[[Path], Readers], expected: str) -> 
             except Exception as error:  # MNE's readers fail on a wrong or cut file with errors of many types
                 errors.append(error)
     cut = isinstance(errors[0], RuntimeWarning)
+    # A file of the expected kind that could not be read is damaged, and not misplaced.
     if not cut and path.is_file() and (kind := mne.what(source)) in _PLACES and kind not in expected:
         raise ValueError(f"{path} holds {_PLACES[kind]}; in its place, pass {expected}.")
     cause = "it is cut short" if cut else str(errors[0]) or "it is in no format that MNE knows"

@@ -32,7 +32,7 @@ from tests.scenes import respond
         ("--montage cap", "none of MNE's; choose from .*easycap-M1"),
         ("--cov missing-cov.fif", "does not exist"),
         (f"--cov {Path(mne.__file__)}", "Cannot read"),
-        ("--events a.eve", "pass an intact file of KIT epochs"),
+        ("--events a.eve", "pass KIT epochs, as --events says"),
         ("--cov-method shrunk", "needs epochs"),
         ("--forward b-fwd.fif --forward c-fwd.fif", "2 forward models for 1 files"),
         ("--out no/such.h5", "create it first"),
