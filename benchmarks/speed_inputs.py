@@ -122,6 +122,6 @@ SIZES = {
         Inputs, meg=False, montage="biosemi32", sfreq=128, spacing="ico3", grid_mm=14, trials=36, n_people=3, parcels=9
     ),
     "large": partial(
-        Inputs, meg=True, montage="biosemi128", sfreq=480, spacing="ico4", grid_mm=6, trials=150, n_people=7, parcels=60
+        Inputs, meg=True, montage="biosemi128", sfreq=480, spacing="ico4", grid_mm=6, trials=110, n_people=5, parcels=60
     ),
 }

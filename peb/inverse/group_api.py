@@ -17,7 +17,7 @@ from peb.inverse.members import member_of
 from peb.inverse.model import COMPARED, Model, Noise, Priors, named_models
 from peb.inverse.options import Options
 from peb.inverse.pooling import pool
-from peb.inverse.posing import pose
+from peb.inverse.posing import Posed, pose
 from peb.inverse.result import Inversion
 from peb.inverse.threads import few_threads
 
@@ -147,11 +147,12 @@ def _fit(
     for (person, given), own in zip(people.items(), models, strict=True):
         with _about(person):
             checked_arguments(*given, own)
-    posed, priors = {}, {}
+    posed: dict[str, Posed] = {}
+    priors = {}
     with few_threads():
         for (person, given), own in zip(people.items(), models, strict=True):
             with _about(person):
-                posed[person] = pose(gather(*given, own, options))
+                posed[person] = pose(gather(*given, own, options), posed.values())
         for name, model in models[0].items():
             if isinstance(model.priors, GroupPriors):
                 priors[name] = replace(model.priors, subjects_dir=subjects_dir or model.priors.subjects_dir)

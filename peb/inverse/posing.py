@@ -1,6 +1,6 @@
 """The reduced data with the lead fields and noise terms that models are fitted with."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -32,10 +32,11 @@ class Posed(NamedTuple):
         return self._replace(inputs=replace(self.inputs, models=models))
 
 
-def pose(inputs: Inputs) -> Posed:
-    """Reduce the data, once for all the models."""
-    reduction = reduce_data(inputs)
-    return Posed(inputs, reduction, {id(each): _problem(reduction, each, inputs.options) for each in inputs.forwards})
+def pose(inputs: Inputs, earlier: Iterable[Posed] = ()) -> Posed:
+    """Reduce the data, once for all the models. `earlier` ones with the same forward model lend their anatomy."""
+    reduction, known = reduce_data(inputs), {key: problem for each in earlier for key, problem in each.problems.items()}
+    problems = {id(each): _problem(reduction, each, inputs.options, known.get(id(each))) for each in inputs.forwards}
+    return Posed(inputs, reduction, problems)
 
 
 def sensor_terms(reduction: Reduction, problem: Problem, model: Model) -> list[Term]:
@@ -51,9 +52,9 @@ def orientation_of(forward: mne.Forward, options: Options) -> str:
     return options.orientation or ("fixed" if is_fixed(forward) else "loose")
 
 
-def _problem(reduction: Reduction, forward: mne.Forward, options: Options) -> Problem:
+def _problem(reduction: Reduction, forward: mne.Forward, options: Options, like: Problem | None) -> Problem:
     """The reduced lead field of `forward` in the chosen orientation."""
-    sources = read_sources(forward)
+    sources = read_sources(forward) if like is None else like.sources
     orientation = orientation_of(forward, options)
     if is_fixed(forward) and orientation != "fixed":
         raise ValueError(
@@ -65,4 +66,5 @@ def _problem(reduction: Reduction, forward: mne.Forward, options: Options) -> Pr
     leans = np.where(sources.on_surface | is_fixed(forward), lean, 1.0)
     spread = np.c_[np.ones(len(sources)), leans, leans][:, : 3 if leans.any() else 1]
     gain = lead_field(forward, reduction.channels, reduction.unit * reduction.operator, sources, spread.shape[1])
-    return Problem(forward, sources, gain, spread, reduction.samples, reduction.n_samples)
+    anatomy = {} if like is None else like.anatomy
+    return Problem(forward, sources, gain, spread, reduction.samples, reduction.n_samples, anatomy)

@@ -44,6 +44,8 @@ class Problem:
         Their outer product is the scatter of `n_samples` independent samples.
     n_samples : float
         Their number, which need not be whole.
+    anatomy : dict
+        Keeps the graph, the medial wall and the patches. Trial heads share it, as do people with one forward model.
     """
 
     forward: mne.Forward
@@ -52,8 +54,7 @@ class Problem:
     spread: np.ndarray
     samples: np.ndarray
     n_samples: float
-    # A copy with another gain shares this, so a search for the head works the anatomy out once.
-    _anatomy: dict[tuple, Any] = field(default_factory=dict, repr=False)
+    anatomy: dict[tuple, Any] = field(default_factory=dict, repr=False)
 
     @property
     def graph(self) -> tuple[sparse.csr_array, np.ndarray]:
@@ -113,9 +114,9 @@ class Problem:
         return (factor.T.astype(np.float32) @ self.gain.reshape(-1, self.gain.shape[2])).T
 
     def _once(self, name: str | float, make: Callable[[], Any]) -> Any:
-        if (key := (self.sources, name)) not in self._anatomy:
-            self._anatomy[key] = make()
-        return self._anatomy[key]
+        if (key := (self.sources, name)) not in self.anatomy:
+            self.anatomy[key] = make()
+        return self.anatomy[key]
 
 
 @dataclass(frozen=True, eq=False)
