@@ -8,7 +8,7 @@ from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.linear_model import RidgeCV
 
-from peb.predict.ridge import EvidenceRidge
+from peb.predict.covariance.bands import CONSTANT, fit_bands
 
 # As shares of the features' total variance: from an exact fit to predicting the mean.
 _PENALTIES = np.logspace(-6, 3, 19)
@@ -29,8 +29,9 @@ class IndicatorRidge(RegressorMixin, BaseEstimator):
         if len(variances) > 1:
             # Of two indicators, either says it all.
             distinct = indicators.T[:1] if indicators.shape[1] == 2 else indicators.T
-            shares = np.sum([EvidenceRidge(self.blocks).fit(features, each).relevance_ for each in distinct], axis=0)
-        weights = np.divide(shares, variances * shares.sum(), out=np.zeros(len(shares)), where=variances * shares > 0)
+            shares = np.sum([fit_bands(features.copy(), each, self.blocks).relevance for each in distinct], axis=0)
+        live = (variances > CONSTANT * np.bincount(self.blocks)) & (shares > 0)
+        weights = np.divide(shares, variances * shares.sum(), out=np.zeros(len(shares)), where=live)
         scales = np.sqrt(weights)[self.blocks]
         # With a named score, RidgeCV keeps the left-out predictions and not their errors.
         ridge = RidgeCV(_PENALTIES, scoring="neg_mean_squared_error", store_cv_results=True)

@@ -7,13 +7,13 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin, RegressorMixin, clone
 from sklearn.model_selection import StratifiedKFold
-from sklearn.utils import column_or_1d
+from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
+from peb.predict.covariance.bands import fit_bands
 from peb.predict.covariance.classes import IndicatorRidge, calibrate
 from peb.predict.covariance.features import CovarianceFeatures, OnCovariances
-from peb.predict.ridge import EvidenceRidge
 
 # The folds in which CSP's probabilities are calibrated.
 _FOLDS = 3
@@ -27,22 +27,26 @@ class CovarianceRegressor(RegressorMixin, OnCovariances):
     Attributes
     ----------
     features_ : CovarianceFeatures
-    ridge_ : EvidenceRidge
-        Its `relevance_` is the share of the outcome's variance that is put down to each band.
+    coef_ : ndarray, shape (features,)
+    intercept_ : float
+    relevance_ : ndarray, shape (bands,)
+        The share of the outcome's variance that is put down to each band.
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn the features and their weights for `y`, of shape (people,)."""
         y = column_or_1d(y, dtype=float, warn=True)
+        assert_all_finite(y, input_name="y")
+        check_consistent_length(X, y)
         self.features_ = CovarianceFeatures(self.method, rank=self.rank, n_components=self.n_components)
         features = self.features_.fit_transform(X, y)
-        self.ridge_ = EvidenceRidge(self.features_.blocks_).fit(features, y)
+        self.coef_, self.intercept_, self.relevance_ = fit_bands(features, y, self.features_.blocks_)
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The outcome, of shape (people,)."""
-        check_is_fitted(self, "ridge_")
-        return np.asarray(self.ridge_.predict(self.features_.transform(X)))
+        check_is_fitted(self, "coef_")
+        return self.features_.transform(X) @ self.coef_ + self.intercept_
 
 
 class CovarianceClassifier(ClassifierMixin, OnCovariances):
@@ -60,6 +64,8 @@ class CovarianceClassifier(ClassifierMixin, OnCovariances):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn the features and their weights for the labels `y`, of shape (people,)."""
         X, y = np.asarray(X), column_or_1d(y, warn=True)
+        assert_all_finite(y, input_name="y")
+        check_consistent_length(X, y)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:

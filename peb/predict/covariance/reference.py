@@ -11,7 +11,7 @@ from peb.predict.covariance.matrices import SLACK, pieces, powers
 # So many matrices fix the rank and the reference, whose own variance is then 1% of theirs.
 _PANEL = 100
 # Eigenvalues of a correlation matrix below these can be rounding error in double and in single precision.
-_DOUBLE, _SINGLE = 1e-14, 1e-6
+_DOUBLE, _SINGLE = 1e-15, 1e-6
 # Where true eigenvalues come near single precision, an empty direction is this share of the usual weakest.
 _BELOW_WEAKEST = 1e-5
 

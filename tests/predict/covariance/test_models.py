@@ -66,10 +66,22 @@ def test_a_subspace_that_differs_between_people_gives_the_usual_rank():
     assert error(model, matrices[TEST], y[TEST]) < 1.3 * error(model.fit(X[TRAIN], y[TRAIN]), X[TEST], y[TEST])
 
 
+def test_one_rhythm_is_found_under_the_sampling_noise_of_many_channels():
+    rng = np.random.default_rng(0)
+    signals = rng.standard_normal((60, 40, 200))
+    signals[:, 0] *= 5 * np.exp(y[:60, None] / 2)
+    signals = rng.standard_normal((40, 40)) @ signals
+    assert held_out("riemann", signals @ signals.mT, y[:60]) < 0.4
+
+
+def test_identical_people_give_the_mean():
+    assert CovarianceRegressor().fit(X[[0] * 9], y[:9]).predict(X[9:11]) == pytest.approx(y[:9].mean())
+
+
 def test_bands_that_hold_nothing_count_for_little():
     bands = np.stack([X[::-1], X, np.roll(X, 7, axis=0)], axis=1)
     model = CovarianceRegressor().fit(bands[TRAIN], y[TRAIN])
-    assert model.ridge_.relevance_[1] > 0.75 * model.ridge_.relevance_.sum()
+    assert model.relevance_[1] > 0.75 * model.relevance_.sum()
     assert CovarianceClassifier().fit(bands[TRAIN], y[TRAIN] > 0).score(bands[TEST], y[TEST] > 0) > 0.85
 
 
@@ -119,6 +131,13 @@ def test_a_grouped_search_over_a_pipeline_finds_an_exact_method():
 def test_a_clone_is_not_fitted(kind):
     with pytest.raises(NotFittedError):
         clone(kind(rank=3).fit(X, y > 0)).predict(X)
+
+
+@pytest.mark.parametrize("kind", [CovarianceRegressor, CovarianceClassifier])
+@pytest.mark.parametrize(("outcome", "message"), [(np.r_[np.nan, y[1:] > 0], "NaN"), (y[1:] > 0, "inconsistent")])
+def test_an_outcome_that_is_missing_for_someone_is_refused(kind, outcome, message):
+    with pytest.raises(ValueError, match=message):
+        kind().fit(X, outcome)
 
 
 def test_one_class_is_refused():
