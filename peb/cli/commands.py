@@ -14,7 +14,7 @@ from peb.cli.messages import mne_log, step
 from peb.cli.models import make_models
 from peb.cli.options import data_options, fit_options
 from peb.cli.outputs import free_outputs
-from peb.cli.summary import print_fit
+from peb.cli.summary import fit_tables, print_fit
 from peb.forward.sources import read_sources
 from peb.forward.spectra import time_mask
 from peb.forward.volume import require_grid
@@ -37,11 +37,10 @@ def run(arguments: Namespace) -> int:
     if arguments.command == "invert" and not arguments.out:
         arguments.out = re.sub(r"([-_](ave|epo|raw))?\.\w+(\.gz)?$", "", Path(arguments.data[0]).name) + "-peb.h5"
     outputs = _outputs(arguments)
-    with subjects_in(arguments.subjects_dir):
-        with mne_log(arguments):
-            comparison, estimates = _fit_and_write(arguments)
-        more = {"covariances": estimates.scores.reset_index()} if estimates else {}
-        print_fit(comparison, outputs, arguments.json, **more)
+    with subjects_in(arguments.subjects_dir), mne_log(arguments):
+        comparison, estimates = _fit_and_write(arguments)
+        tables = fit_tables(comparison) | ({"covariances": estimates.scores.reset_index()} if estimates else {})
+    print_fit(comparison.best, tables, outputs, arguments.json)
     return 0
 
 

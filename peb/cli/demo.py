@@ -10,7 +10,7 @@ import numpy as np
 from peb import simulate
 from peb.cli.messages import mne_log, step
 from peb.cli.outputs import free_outputs
-from peb.cli.summary import print_fit
+from peb.cli.summary import fit_tables, print_fit
 from peb.forward import template_forward
 from peb.inverse import compare
 from peb.report import write_report
@@ -41,7 +41,8 @@ def run(arguments: Namespace) -> int:
             comparison = compare(*inputs)
         with step("writing the report"):
             write_report(comparison, path, overwrite=arguments.overwrite, note=note)
-    print_fit(comparison, [path], arguments.json, **({"note": note} if arguments.json else {}))
+        tables = fit_tables(comparison)
+    print_fit(comparison.best, {**tables, "note": note} if arguments.json else tables, [path], arguments.json)
     return 0
 
 

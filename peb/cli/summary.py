@@ -12,23 +12,26 @@ from peb.forward.sources import Sources
 from peb.inverse import Comparison, Inversion
 
 
-def print_fit(comparison: Comparison, outputs: list[Path], as_json: bool, **more: Any) -> None:
-    """The ranking, the tables of the best fit, any `more` tables, and the files that were written."""
+def fit_tables(comparison: Comparison) -> dict[str, pd.DataFrame]:
+    """The ranking, and the tables of the best fit."""
     fit = comparison.fits[comparison.best]
     peaks = pd.DataFrame([_peak(fit[condition.name]) for condition in fit.conditions])
-    tables = {
+    return {
         "models": comparison.to_data_frame().reset_index(),
         "sources": with_regions(fit.sources, fit.filter.space),
         "peaks": with_regions(peaks, fit.filter.space),
         "modalities": fit.modalities,
         "components": fit.hyperparameters,
         "head": fit.head,
-        **more,
     }
+
+
+def print_fit(best: str, tables: dict[str, Any], outputs: list[Path], as_json: bool) -> None:
+    """Print `fit_tables`, and the files that were written."""
     if as_json:
-        print_json({"best": comparison.best, **tables, "files": outputs})
+        print_json({"best": best, **tables, "files": outputs})
         return
-    titles = {"models": "Evidence", "sources": f"Sources found by {comparison.best}", "peaks": "Largest current"}
+    titles = {"models": "Evidence", "sources": f"Sources found by {best}", "peaks": "Largest current"}
     for name, table in tables.items():
         # A lone modality has nothing to be weighed against.
         if len(table) > (name == "modalities"):

@@ -47,7 +47,9 @@ class Command:
         """The result that it wrote."""
         words = self.words(data, cov, forward)
         self.capsys.readouterr()
-        status = main([command, *words, *options, "--json", "--overwrite", "--out", "out-peb.h5"])
+        # A new process has this level, at which MNE's log would spoil the JSON.
+        with mne.use_log_level("info"):
+            status = main([command, *words, *options, "--json", "--overwrite", "--out", "out-peb.h5"])
         printed, self.said = self.capsys.readouterr()
         assert status == 0, self.said
         self.printed = json.loads(printed, parse_constant=pytest.fail)

@@ -69,7 +69,8 @@ def command(capsys):
     """Runs in this process, and gives the JSON summary, or the standard error if there is none."""
 
     def command(*words, status=0):
-        assert main([*words, "--json", *([] if "--scheduler" in words else ["-j", "1"])]) == status
+        with mne.use_log_level("info"):
+            assert main([*words, "--json", *([] if "--scheduler" in words else ["-j", "1"])]) == status
         printed = capsys.readouterr()
         return json.loads(printed.out) if printed.out else printed.err
 
