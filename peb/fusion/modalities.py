@@ -57,11 +57,13 @@ class Modalities:
         data add to the sources, in units of their prior's.
         """
         rows, on_meg = [], meg_gain(gain)
+        added = {name: max(np.vdot(part.T, precision), 0) for name, part in self.parts.items()}
         for name, used in self.masks.items():
             patterns, factor = self.patterns[used], on_meg * np.exp(gain.log * (name == "eeg"))
             missed = np.sum((recorded[used] - patterns @ fitted) ** 2) / np.sum(recorded[used] ** 2)
             rows.append(
                 {
+                    "modality": name,
                     "channels": int(used.sum()),
                     "weight": np.sum(patterns**2)
                     / np.vdot(patterns @ noise, patterns)
@@ -69,11 +71,10 @@ class Modalities:
                     "gain": factor,
                     "gain_std": factor * gain.log_std * ((name == "eeg") == (on_meg == 1)),
                     "variance_explained": 1 - missed,
-                    "precision_share": max(np.vdot(self.parts[name].T, precision), 0),
+                    "precision_share": added[name] / total if (total := sum(added.values())) else np.nan,
                 }
             )
-        table = pd.DataFrame(rows, pd.Index(self.masks, name="modality"))
-        return table.assign(precision_share=table["precision_share"] / table["precision_share"].sum()).reset_index()
+        return pd.DataFrame(rows)
 
 
 def split_modalities(
@@ -110,9 +111,10 @@ def shapeless_excesses(
 
 def silent_modality(table: pd.DataFrame) -> pd.DataFrame:
     """The worst row of a `Modalities.table` if it holds only noise, as it stands once left out; otherwise no row."""
-    explained = table["variance_explained"]
-    silent = table[(explained < _SILENT * explained.max()) & (explained.max() > _EXPLAINED)]
-    silent = silent.nsmallest(1, "variance_explained")
+    explained = table["variance_explained"].to_numpy()
+    if not (np.nanmax(explained) > _EXPLAINED and np.nanmin(explained) < _SILENT * np.nanmax(explained)):
+        return table[:0]
+    silent = table.nsmallest(1, "variance_explained")
     return silent.assign(weight=0.0, gain=1.0, gain_std=0.0, variance_explained=0.0, precision_share=0.0)
 
 

@@ -84,4 +84,5 @@ def weight_table(terms: Sequence[Term], variance: float) -> pd.DataFrame:
         "weight_high": weights * margins,
         "share": powers / powers.sum(),
     }
-    return pd.DataFrame(columns).join(pd.DataFrame([dict(term.details) for term in terms]))
+    further = dict.fromkeys(name for term in terms for name in term.details)
+    return pd.DataFrame(columns | {name: [term.details.get(name, np.nan) for term in terms] for name in further})
