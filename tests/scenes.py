@@ -37,9 +37,15 @@ def assert_finds_both(fit, forward, within=15):
     assert max(miss(fit.stc, forward), miss(fit.stc, forward, 0.2, PLACES[1])) < within
 
 
+def two_models(evoked, cov, forward):
+    return peb.compare(evoked, forward, cov, models=["msp", "iid"])
+
+
 def assert_same(first, second, forward, scale=1):
-    """Two (evoked, covariance) pairs give the same currents and the same differences in free energy."""
-    ours, theirs = (peb.compare(evoked, forward, cov, models=["msp", "iid"]) for evoked, cov in (first, second))
+    """Two (evoked, covariance) pairs, or their `two_models`, have the same currents and differences in free energy."""
+    ours, theirs = (
+        each if isinstance(each, peb.Comparison) else two_models(*each, forward) for each in (first, second)
+    )
     for name in ours.fits:
         expected = scale * ours.fits[name].stc.data
         np.testing.assert_allclose(theirs.fits[name].stc.data, expected, atol=2e-3 * np.abs(expected).max())

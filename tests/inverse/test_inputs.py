@@ -9,7 +9,18 @@ from mne.io.constants import FIFF
 
 import peb
 from peb.forward.sources import frames_around
-from tests.scenes import CURRENT, PLACES, assert_finds_both, assert_same, miss, mixed, projector, respond, truth
+from tests.scenes import (
+    CURRENT,
+    PLACES,
+    assert_finds_both,
+    assert_same,
+    miss,
+    mixed,
+    projector,
+    respond,
+    truth,
+    two_models,
+)
 
 
 def eeg_info(**options):
@@ -47,17 +58,21 @@ def test_every_bad_and_non_brain_channel_is_left_out(eeg, forward):
     np.testing.assert_allclose(found.stc.data, expected.stc.data, atol=1e-3 * expected.stc.data.max())
 
 
-@pytest.mark.parametrize("with_covariance", [True, False])
+@pytest.fixture(scope="module", params=[True, False])
+def unreferenced(both, forward, request):
+    return request.param, two_models(both[0], both[1] if request.param else None, forward)
+
+
 @pytest.mark.parametrize("reference", [[0], [50, 55], slice(None), "projector"])
-def test_eeg_reference_changes_nothing(both, forward, reference, with_covariance):
-    evoked, cov = both
+def test_eeg_reference_changes_nothing(both, forward, reference, unreferenced):
+    (evoked, cov), (with_covariance, expected) = both, unreferenced
     if reference == "projector":
         changed = evoked.copy().set_eeg_reference(projection=True), cov
     else:
         electrodes, matrix = mne.pick_types(evoked.info, eeg=True), np.eye(len(evoked.ch_names))
         matrix[np.ix_(electrodes, electrodes[reference])] -= 1 / len(electrodes[reference])
         changed = mixed(evoked, cov, matrix)
-    assert_same(*((each, noise if with_covariance else None) for each, noise in (both, changed)), forward)
+    assert_same(expected, (changed[0], changed[1] if with_covariance else None), forward)
 
 
 @pytest.mark.parametrize("scale", [10, 1e6])
@@ -279,8 +294,8 @@ def test_noise_that_the_covariance_missed_does_not_pass_for_a_response(both, for
     assert fit.sources["peak_nam"][:2].to_numpy() == pytest.approx(1e9 * CURRENT, rel=0.3)
 
 
-@pytest.mark.parametrize(("order", "removed"), [(1, 3), (2, 8)])
-def test_opms_with_homogeneous_field_projectors(order, removed, log):
+@pytest.fixture(scope="module")
+def opms(cache):
     places = np.array([channel["loc"][:3] for channel in eeg_info()["chs"]])
     outward = (places - [0, 0, 0.04]) / np.linalg.norm(places - [0, 0, 0.04], axis=1, keepdims=True)
     info = mne.create_info(2 * len(places), 200.0, "mag")
@@ -288,7 +303,12 @@ def test_opms_with_homogeneous_field_projectors(order, removed, log):
     frames = np.vstack([frames_around(outward)[:, axes] for axes in ([1, 2, 0], [2, 0, 1])])
     for channel, place, frame in zip(info["chs"], np.tile(places + 0.03 * outward, (2, 1)), frames, strict=True):
         channel.update(loc=np.r_[place, frame.ravel()], coil_type=FIFF.FIFFV_COIL_QUSPIN_ZFOPM_MAG2)
-    forward = peb.forward.template_forward(info, spacing="oct5")
+    return info, frames, peb.forward.template_forward(info, spacing="oct5")
+
+
+@pytest.mark.parametrize(("order", "removed"), [(1, 3), (2, 8)])
+def test_opms_with_homogeneous_field_projectors(opms, order, removed, log):
+    info, frames, forward = opms
     evoked, cov = respond(forward, info)
     evoked.data += 1e-11 * frames[:, 2] @ np.random.default_rng(0).standard_normal((3, len(evoked.times)))
     fit = peb.invert(evoked.add_proj(mne.preprocessing.compute_proj_hfc(info, order)).apply_proj(), forward, cov)
