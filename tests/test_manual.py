@@ -14,6 +14,7 @@ PAGES = (
     "model.md",
     "prediction.md",
     "../CONTRIBUTING.md",
+    "reports.md",
 )
 
 
@@ -31,4 +32,5 @@ def test_the_examples_in_the_manual_run(tmp_path, monkeypatch):
         "features.npz",
         "models.html",
         "priors.h5",
+        "report.html",
     ]

@@ -6,7 +6,7 @@ import threading
 import time
 import warnings
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 
 # From Python this follows MNE's logger, whose child it is. The command gives it a level of its own.
@@ -64,14 +64,14 @@ def mne_log(arguments: Namespace) -> Iterator[None]:
 
 
 @contextmanager
-def step(doing: str) -> Iterator[None]:
+def step(doing: str | Callable[[], str]) -> Iterator[None]:
     """Say what is being done, if it takes long."""
     done, start = threading.Event(), time.monotonic()
 
     def announce() -> None:
         pause = _FIRST_ON_TERMINAL if sys.stderr.isatty() else _FIRST_IN_LOG
         while not done.wait(pause):
-            progress.info(f"peb: {doing} ({time.monotonic() - start:.0f} s so far)")
+            progress.info(f"peb: {doing() if callable(doing) else doing} ({time.monotonic() - start:.0f} s so far)")
             pause = _AGAIN
 
     announcer = threading.Thread(target=announce, daemon=True)

@@ -21,7 +21,6 @@ def add_command(
         description=summary[0].upper() + summary[1:] + ".",
         epilog="examples:\n" + indent(dedent(examples).strip(), "  "),
         formatter_class=RawDescriptionHelpFormatter,
-        conflict_handler="resolve",
     )
     parser.set_defaults(module=module)
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")

@@ -36,7 +36,7 @@ def read_study(arguments: Namespace) -> Study:
     ids = pd.Series(features.index.get_level_values("id").str.strip())
     sheet, lines, left_out = None, pd.Series(np.zeros(len(ids))), {}
     if arguments.participants:
-        sheet = read_sheet(Path(arguments.participants).expanduser(), "id", {})
+        sheet = read_sheet(Path(arguments.participants).expanduser(), {})
         known = _lines_by_id(sheet)
         lines = ids.map(_bare).map(known)
         left_out["are not among the participants"] = strangers = list(ids[lines.isna()].unique())

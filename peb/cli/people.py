@@ -7,19 +7,17 @@ from pathlib import Path
 
 from peb.cli.messages import progress
 from peb.cli.sheets import Sheet, read_sheet
+from peb.features.lines import MISSING
 from peb.inverse.files import FilePath
 
 _LIMITS = ("tmin", "tmax", "fmin", "fmax")
 _COLUMNS = ("id", "data", "forward", "cov", "bads", *_LIMITS)
 _SYNONYMS = {
-    **dict.fromkeys(("participant_id", "participant", "subject_id", "subject"), "id"),
     **dict.fromkeys(("evoked", "epochs", "raw"), "data"),
     **dict.fromkeys(("noise_cov", "covariance"), "cov"),
     "fwd": "forward",
     "bad_channels": "bads",
 }
-# How BIDS, R and spreadsheets write a missing value.
-_MISSING = ("", "n/a", "na", "nan", "#n/a", "null", "none", "-")
 
 
 @dataclass(frozen=True)
@@ -54,9 +52,7 @@ class Person:
 def read_people(path: FilePath) -> list[Person]:
     """The people in a CSV or TSV table, in its order. Several rows of one id are runs."""
     path = Path(path).expanduser().absolute()
-    if not path.is_file():
-        raise FileNotFoundError(f"{path} does not exist; check the name.")
-    sheet = read_sheet(path, "id", _SYNONYMS)
+    sheet = read_sheet(path, _SYNONYMS)
     _check_columns(sheet)
     lines: dict[str, list[int]] = {}
     recordings: dict[Path, int] = {}
@@ -104,7 +100,7 @@ def _person(sheet: Sheet, name: str, lines: list[int]) -> Person:
 
 
 def _filled(sheet: Sheet, lines: list[int], column: str) -> list[int]:
-    return [line for line in lines if sheet.rows[line].get(column, "").lower() not in _MISSING]
+    return [line for line in lines if sheet.rows[line].get(column, "").lower() not in MISSING]
 
 
 def _files(sheet: Sheet, lines: list[int], column: str) -> tuple[Path, ...]:

@@ -1,8 +1,8 @@
 """What `peb predict` does."""
 
 import re
-import sys
 from argparse import Namespace
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +12,22 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from peb import features, predict
+from peb.cli.messages import say, step
+from peb.cli.outputs import free_outputs
 from peb.cli.participants import Study, listed, read_study
-from peb.cli.printing import print_json, print_table
+from peb.cli.printing import print_files, print_json, print_table
 from peb.features.export import write_rows
-from peb.inverse.files import atomic, writable
+from peb.inverse.files import atomic
 
 
 def run(arguments: Namespace) -> int:
     """Carry out the parsed command, and return its exit status."""
     out, report = _outputs(arguments)
-    study = read_study(arguments)
+    with step("reading the tables"):
+        study = read_study(arguments)
     notes = [f"Left out, as they {why}: {listed(ids)}." for why, ids in study.left_out.items()]
     for note in notes:
-        print(f"peb: {note}", file=sys.stderr)
+        say(note)
     table, model = _model(study, arguments)
     found = predict.evaluate(
         model,
@@ -36,6 +39,7 @@ def run(arguments: Namespace) -> int:
         permutations=arguments.permutations,
         n_jobs=arguments.jobs or (-1 if arguments.permutations else None),
         random_state=arguments.seed,
+        progress=_counted,
     )
     rows = found.predictions.reset_index()
     with atomic(out, arguments.overwrite) as draft:
@@ -45,27 +49,31 @@ def run(arguments: Namespace) -> int:
     task = "classification" if study.classes else "regression"
     if arguments.json:
         facts = {"task": task, "rows": len(rows), "p_value": found.p_value, "left_out": study.left_out}
-        print_json({**facts, **tables, "files": [str(out), str(report)]})
+        print_json({**facts, **tables, "files": [out, report]})
         return 0
     print_table(f"{task.capitalize()} of {arguments.target} on {len(rows)} rows", tables["scores"])
     if len(found.blocks) > 1:
         print_table("Blocks", tables["blocks"])
     if found.p_value:
         print(f"\np = {found.p_value:.3g}, from {len(found.null)} permutations")
-    print(f"\nWrote {out}\nWrote {report}")
+    print_files([out, report])
     return 0
 
 
-def _outputs(arguments: Namespace) -> tuple[Path, Path]:
+def _counted(jobs: Iterable, total: int) -> Iterator:
+    done = 0
+    with step(lambda: f"cross-validating: {done} of {total} folds and shuffles"):
+        for job in jobs:
+            done += 1
+            yield job
+
+
+def _outputs(arguments: Namespace) -> list[Path]:
     out = Path(arguments.out or re.sub(r"\W+", "-", arguments.target).strip("-") + "-predictions.csv")
     if out.suffix.lower() not in (".csv", ".tsv"):
         raise ValueError(f"{out} is not the name of a table of predictions; end it in .csv or .tsv.")
-    outputs = [writable(name, arguments.overwrite) for name in (out, arguments.report or out.with_suffix(".html"))]
-    inputs = [Path(name).expanduser() for name in (arguments.features, arguments.participants) if name]
-    paths = [*outputs, *inputs]
-    if clashes := [path for path in outputs if sum(path.resolve() == other.resolve() for other in paths) > 1]:
-        raise ValueError(f"{clashes[0]} is named twice among the inputs and outputs; give each output its own name.")
-    return outputs[0], outputs[1]
+    report = arguments.report or out.with_suffix(".html")
+    return free_outputs((out, report), (arguments.features, arguments.participants), arguments.overwrite)
 
 
 def _model(study: Study, arguments: Namespace) -> tuple[pd.DataFrame, Any]:

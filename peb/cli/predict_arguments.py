@@ -42,4 +42,3 @@ def add_predict_command(commands: Any) -> None:
         "-o", "--out", metavar="FILE", help="the predictions, .csv or .tsv (default: TARGET-predictions.csv)"
     )
     parser.add_argument("--report", metavar="FILE", help="the HTML report (default: that name with .html)")
-    parser.add_argument("--json", action="store_true", help="print JSON instead of tables")

@@ -23,7 +23,7 @@ class Sheet:
         return read_number(self.rows[line][column], self.delimiter, self.path, line, column)
 
 
-def read_sheet(path: Path, key: str, synonyms: Mapping[str, str]) -> Sheet:
+def read_sheet(path: Path, synonyms: Mapping[str, str]) -> Sheet:
     """Names of columns are put in lower case with underscores, and then replaced as `synonyms` says."""
     with open_lines(path, synonyms) as table:
         if repeated := [name for name, count in Counter(table.names).items() if name and count > 1]:
