@@ -19,6 +19,7 @@ from peb.predict.covariance import CovarianceRegressor
 
 METHODS = ("upper", "diag", "spoc", "riemann")
 SEEDS = range(100, 110)
+# At distance 3, some seeds give condition numbers of 1e13 to 1e17, and double precision loses a source.
 CURVES = {
     "distance": ("The mixing is expm(distance B), with Gaussian B", (0, 0.25, 0.5, 1, 2, 3)),
     "outcome_noise": ("Noise on the outcome, over its standard deviation", (0.01, 0.03, 0.1, 0.3, 1, 3)),
