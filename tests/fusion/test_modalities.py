@@ -4,6 +4,9 @@ import pytest
 from scipy import signal
 
 import peb
+from peb.inverse.inputs import gather
+from peb.inverse.options import Options
+from peb.inverse.reduction import reduce_data
 from tests.scenes import CURRENT, assert_finds_both, respond, truth
 
 
@@ -65,11 +68,15 @@ def test_a_modality_replaced_by_noise_gives_the_fit_of_the_other(both, forward, 
     assert by_modality(fit).query("weight == 0")["channels"].sum() == len(rows)
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_without_a_covariance_noise_of_unequal_variances_does_not_drown_a_weak_response(forward, info, seed):
-    evoked, rng = respond(forward, info, nave=30)[0], np.random.default_rng(seed)
+def test_without_a_covariance_noise_of_unequal_variances_is_raised_before_the_fit_and_left_out(forward, info):
+    def raised(evoked):
+        return set(reduce_data(gather(evoked, forward, None, {"": peb.Model()}, Options())).whitening.excesses)
+
+    evoked, rng = respond(forward, info, nave=30)[0], np.random.default_rng(0)
+    assert not raised(evoked)
     slow = signal.lfilter([1], [1, -0.9], rng.standard_normal(evoked.data[:306].shape))
     evoked.data[:306] = slow * evoked.data[:306].std(axis=1, keepdims=True) * rng.lognormal(0, 0.5, (306, 1))
+    assert raised(evoked) == {"mag", "grad"}
     fit, alone = peb.invert(evoked, forward), peb.invert(evoked.copy().pick("eeg"), forward)
     np.testing.assert_allclose(fit.stc.data, alone.stc.data)
 
