@@ -126,9 +126,7 @@ def source_power(
         total[..., at] = np.transpose([*map(meter.of_scatter, scatters.covariances(f"Window {name!r}").values())])
         if not continuous:
             parts = spectra.BandScatters(bands).add(summed / done, sfreq, operator)
-            evoked[..., at] = (
-                np.transpose([meter.of_scatter(spectra.scatter(part)) for part in parts]) / summed.shape[2]
-            )
+            evoked[..., at] = np.transpose([meter.of_scatter(spectra.scatter(part)) for part in parts]) / piece.shape[2]
     if continuous:
         return Power(total, None, None, None, bands, windows, names, spatial.space)
     return Power(total, evoked, np.maximum(total - evoked, 0), trials, bands, windows, names, spatial.space)

@@ -57,10 +57,8 @@ def decimated_graph(points: np.ndarray, triangles: np.ndarray, kept: np.ndarray)
 
     Parameters
     ----------
-    points : ndarray, shape (vertices, 3)
-        Their positions.
-    triangles : ndarray, shape (faces, 3)
-        Rows of `points`.
+    points, triangles : ndarray
+        As for `surface_graph`.
     kept : ndarray, shape (kept,)
         Rising rows of `points`.
 

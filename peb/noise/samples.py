@@ -95,7 +95,8 @@ def _parts(runs: list[_Run], rows: list[np.ndarray], n_folds: int) -> list[np.nd
     Epochs are neighbours by their events, whichever condition holds them. Where runs have events at the same sample,
     the data break the tie, so the order of the list does not show either.
     """
-    epochs, placed = [], []
+    epochs: list[tuple] = []
+    placed = []
     for run, used in zip(runs, rows, strict=True):
         stretches = [(used, *stretch) for stretch in run.stretches(n_folds)]
         if run.onsets is None:
