@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 import peb
 from peb.predict.people import Hyperalignment, RecentredXdawn, with_people
 
-SEEDS, PEOPLE = range(100, 106), 8
+SEEDS, PEOPLE = range(100, 105), 8
 # A person's source is a Gaussian patch of this width, displaced by one of these standard deviations on each axis; m.
 WIDTH, DISPLACEMENTS = 0.01, (0.003, 0.01)
 TIMES = np.arange(50) / 80

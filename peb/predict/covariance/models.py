@@ -35,12 +35,12 @@ class CovarianceRegressor(RegressorMixin, OnCovariances):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn the features and their weights for `y`, of shape (people,)."""
-        y = column_or_1d(y, dtype=float, warn=True)
-        assert_all_finite(y, input_name="y")
-        check_consistent_length(X, y)
+        outcome = column_or_1d(y, dtype=float, warn=True)
+        assert_all_finite(outcome, input_name="y")
+        check_consistent_length(X, outcome)
         self.features_ = CovarianceFeatures(self.method, rank=self.rank, n_components=self.n_components)
-        features = self.features_.fit_transform(X, y)
-        self.coef_, self.intercept_, self.relevance_ = fit_bands(features, y, self.features_.blocks_)
+        features = self.features_.fit_transform(X, outcome)
+        self.coef_, self.intercept_, self.relevance_ = fit_bands(features, outcome, self.features_.blocks_)
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
