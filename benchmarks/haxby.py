@@ -63,7 +63,8 @@ def timed_fit(model, *data) -> float:
 def map_change(model, *data) -> float:
     """How far the fitted `model`'s map moves, in per cent of its norm, at a tenth of the tolerance."""
     tight = clone(model).set_params(tol=model.tol / 10).fit(*data).weights_
-    return 100 * np.linalg.norm(model.weights_ - tight) / np.linalg.norm(tight)
+    moved = np.linalg.norm(model.weights_ - tight)
+    return 100 * moved / np.linalg.norm(tight) if moved else 0.0
 
 
 def one_fold(mask, X, smooth, y, runs, test) -> Iterator[dict]:

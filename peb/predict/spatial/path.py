@@ -17,9 +17,9 @@ _LEVEL = 1e-3
 # Without total variation, correlated features can be traded at almost no cost, and the map settles only at this share
 # of the tolerance. Those penalties converge linearly, so that is cheap.
 _MARGIN = 0.01
-# Weights below the first of these shares of the largest that keeps the gap within the tolerance are set to zero: most
-# were on their way there.
-_DUST = (1e-3, 3e-4, 1e-4, 1e-5)
+# Weights up to each of these shares of the largest are set to zero if the gap stays within the tolerance: most were on
+# their way there. The last share clears a map that holds nothing else.
+_DUST = (1e-5, 1e-4, 3e-4, 1e-3, 1.0)
 
 
 def alphas_below(largest: float) -> np.ndarray:
@@ -55,9 +55,12 @@ def descend(solver: Solver, alpha: float, tol: float, max_iter: int) -> Solution
         solver.solve(waypoint, _LOOSE, max_iter)
     penalty = solver.design.penalty
     solution = solver.solve(alpha, tol if penalty.structure and not penalty.squared else _MARGIN * tol, max_iter)
-    sizes = np.abs(solution.weights)
+    return _swept(solver, solution, tol)
+
+
+def _swept(solver: Solver, solution: Solution, tol: float) -> Solution:
+    weights, sizes = solution.weights, np.abs(solution.weights)
     for share in _DUST:
-        kept = sizes > share * sizes.max(axis=1, keepdims=True, initial=0)
-        if (swept := solver.certify(np.where(kept, solution.weights, 0), solution.iterations)).gap.max() <= tol:
-            return swept
-    return solution
+        trial = np.where(sizes > share * sizes.max(axis=1, keepdims=True, initial=0), weights, 0)
+        weights = np.where(solver.certify(trial, 0).gap[:, None] <= tol, trial, weights)
+    return solver.certify(weights, solution.iterations)

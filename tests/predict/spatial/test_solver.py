@@ -93,6 +93,13 @@ def test_a_ten_times_tighter_tolerance_moves_the_map_by_under_one_per_cent(image
     assert np.linalg.norm(usual.coef_ - tight.coef_) < 0.01 * np.linalg.norm(tight.coef_)
 
 
+def test_a_map_is_exactly_empty_where_total_variation_outweighs_the_only_feature_that_helps():
+    X = zscore(np.random.default_rng(0).standard_normal((200, 30)))
+    # The slope of 1 at feature 15 beats the l1 term alone from alpha = 2 down, and both terms only below about 0.7.
+    for alpha in (0.9, 1.2, 1.7):
+        assert not SpatialRegressor(alpha=alpha).fit(X, X[:, 15]).coef_.any()
+
+
 def test_a_fit_without_its_certificate_warns(images, grid):
     with pytest.warns(ConvergenceWarning, match="after 5 iterations.*raise max_iter"):
         model = SpatialRegressor(grid, alpha=0.01, max_iter=5).fit(*images[:2])
