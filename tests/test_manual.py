@@ -15,6 +15,8 @@ PAGES = (
     "prediction.md",
     "../CONTRIBUTING.md",
     "reports.md",
+    "covariances.md",
+    "people.md",
 )
 
 

@@ -1,8 +1,5 @@
 """Tables of named features, with a row for each person or trial, for prediction and decoding."""
 
-from peb.features.export import read, write
-from peb.features.extraction import KINDS, extract
-from peb.features.maps import adjacency, to_sources
-from peb.features.table import blocks, covariances, join
+import lazy_loader
 
-__all__ = ["KINDS", "adjacency", "blocks", "covariances", "extract", "join", "read", "to_sources", "write"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

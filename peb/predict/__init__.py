@@ -1,19 +1,5 @@
 """scikit-learn estimators for features of any origin. Nothing here knows of MNE."""
 
-from peb.predict.age import BrainAge
-from peb.predict.covariance import CovarianceClassifier, CovarianceFeatures, CovarianceRegressor
-from peb.predict.evaluation import Evaluation, evaluate
-from peb.predict.ridge import EvidenceRidge
-from peb.predict.stack import OpportunisticStack, OpportunisticStackClassifier
+import lazy_loader
 
-__all__ = [
-    "BrainAge",
-    "CovarianceClassifier",
-    "CovarianceFeatures",
-    "CovarianceRegressor",
-    "Evaluation",
-    "EvidenceRidge",
-    "OpportunisticStack",
-    "OpportunisticStackClassifier",
-    "evaluate",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -198,7 +198,7 @@ def _test_fold(model: Any, X: Any, y: np.ndarray, groups: Any, fold: Fold) -> tu
     if hasattr(model, "importance"):
         blocks["importance"] = model.importance(held, y[test])
     if hasattr(model, "relevance_"):
-        blocks["relevance"] = pd.Series(model.relevance_, model.blocks_)
+        blocks["relevance"] = pd.Series(model.relevance_, getattr(model, "blocks_", None))
     return pd.DataFrame(columns, test), pd.DataFrame(blocks)
 
 

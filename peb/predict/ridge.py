@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from peb.predict.blocks import block_columns
-from peb.reml.regression import regress
+from peb.reml.regression import contrasts, regress
 
 # A fit factorises a square matrix of the smaller of samples and features: 3 GB at this size, for each block.
 _LARGEST = 20_000
@@ -67,7 +67,7 @@ class EvidenceRidge(RegressorMixin, BaseEstimator):
         design = features.take(self._columns, axis=1)
         self._scaler = StandardScaler(copy=False)
         design, widths = self._scaler.fit_transform(design), [len(columns) for columns in used if len(columns)]
-        self._regression = found = regress(_contrasts(design), _contrasts(outcome - outcome.mean()), widths)
+        self._regression = found = regress(contrasts(design), contrasts(outcome - outcome.mean()), widths)
         if not found.converged:
             warnings.warn("The penalties did not converge; look for outliers in X and y.", ConvergenceWarning, 2)
         self.coef_[self._columns] = found.coefficients / self._scaler.scale_
@@ -90,9 +90,3 @@ class EvidenceRidge(RegressorMixin, BaseEstimator):
         if self._regression:
             variance += self._regression.variance(self._scaler.transform(features.take(self._columns, axis=1)))
         return mean, np.sqrt(variance)
-
-
-def _contrasts(centred: np.ndarray) -> np.ndarray:
-    """Reflect the mean of the rows onto the first, and drop it: the rest are free of the intercept. Works in place."""
-    centred[1:] -= centred[0] / (1 + np.sqrt(len(centred)))
-    return centred[1:]

@@ -105,6 +105,12 @@ def regress(design: np.ndarray, outcome: np.ndarray, widths: Sequence[int]) -> R
     )
 
 
+def contrasts(centred: np.ndarray) -> np.ndarray:
+    """Reflect the mean of the rows onto the first, and drop it: the rest are free of the intercept. Works in place."""
+    centred[1:] -= centred[0] / (1 + np.sqrt(len(centred)))
+    return centred[1:]
+
+
 def _levelled(factors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The weights h and their derivatives, from the noise's weight, the common level and each block's factor."""
     noise, level, own = factors[0], factors[1], factors[2:]

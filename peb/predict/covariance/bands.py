@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from peb.predict.ridge import _contrasts
-from peb.reml.regression import regress
+from peb.reml.regression import contrasts, regress
 
 # Features have no unit and are near 1, so a variance below this is rounding error.
 CONSTANT = 1e-20
@@ -30,7 +29,7 @@ def fit_bands(features: np.ndarray, outcome: np.ndarray, bands: np.ndarray) -> B
     features -= means
     if not np.ptp(outcome) or np.vdot(features, features) < CONSTANT * features.size:
         return BandFit(np.zeros(len(means)), float(outcome.mean()), np.zeros(len(widths)))
-    found = regress(_contrasts(features), _contrasts(outcome - outcome.mean()), widths)
+    found = regress(contrasts(features), contrasts(outcome - outcome.mean()), widths)
     if not found.converged:
         warnings.warn("The bands' penalties did not converge; look for outliers in y.", ConvergenceWarning, 3)
     return BandFit(found.coefficients, float(outcome.mean() - means @ found.coefficients), found.shares[1:])
