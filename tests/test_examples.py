@@ -35,3 +35,7 @@ def test_the_fmri_example_prefers_the_map(run):
 def test_the_brain_age_example_beats_the_dummy(run):
     errors = run("brain_age")["errors"]
     assert max(errors["source power"], errors["sensors, riemann"]) < 0.5 * errors["dummy"]
+
+
+def test_the_decoding_example_tells_the_hands_apart(run):
+    assert run("decoding")["accuracy"] > 0.75
