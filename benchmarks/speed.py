@@ -17,7 +17,7 @@ import pandas as pd
 from mne import minimum_norm as mn
 
 import peb
-from benchmarks import speed_peers as peers
+from benchmarks import speed_peers as peers, speed_prediction
 from benchmarks.speed_inputs import SIZES, Inputs
 from peb.forward import anatomy
 
@@ -78,6 +78,15 @@ def _save_and_read(fit: peb.Inversion, folder: Path) -> object:
 
 def _features(data: str, kinds: list[str]) -> Callable[[Inputs], Call]:
     return lambda x: partial(peb.features.extract, x.fit, getattr(x, data), kinds, labels=x.labels, orthogonalize=False)
+
+
+def _side(pair: Callable[[Inputs], tuple[Call, Call]], side: int, inputs: Inputs) -> Call:
+    return pair(inputs)[side]
+
+
+def _predict(inputs: Inputs) -> Call:
+    speed_prediction.tables(inputs)
+    return process("peb", "predict table.csv --participants participants.csv --target age --out {out}/age.csv")(inputs)
 
 
 _RESPONSE, _FILES = ("evoked", "forward", "cov"), "0-ave.fif --forward a-fwd.fif --cov a-cov.fif --out {out}/a-peb.h5"
@@ -184,6 +193,11 @@ CASES = [
         "MNE script",
         _SCRIPT("features"),
     ),
+    *(
+        Case(name, partial(_side, pair, 0), peer, partial(_side, pair, 1))
+        for name, (peer, pair) in speed_prediction.PAIRS.items()
+    ),
+    Case("peb predict", _predict, "scikit-learn script", _SCRIPT("predict")),
 ]
 
 

@@ -14,7 +14,7 @@ import peb
 _PLACES = np.array([[-44, -30, 12], [30, -80, 20], [-30, 10, 52]])
 # Each trial lasts a second, of which this much comes before the stimulus.
 _BASELINE = 0.25
-_SEED = 9100
+SEED = 9100
 
 
 @dataclass
@@ -30,6 +30,9 @@ class Inputs:
     trials: int
     n_people: int
     parcels: int
+    # For prediction: the rows of a table, and the voxels along a cube.
+    cohort: int
+    side: int
 
     @cached_property
     def info(self) -> mne.Info:
@@ -54,7 +57,7 @@ class Inputs:
         times = np.arange(self.sfreq) / self.sfreq - _BASELINE
         waves = 40e-9 * np.exp(-0.5 * ((times - np.c_[[0.09, 0.16, 0.3]]) / 0.025) ** 2)
         stc = peb.simulate.patches(self.forward, _PLACES, waves, sfreq=self.sfreq, tmin=times[0])
-        seeds = range(_SEED, _SEED + self.n_people)
+        seeds = range(SEED, SEED + self.n_people)
         made = [peb.simulate.recording(self.forward, self.info, stc, nave=120, random_state=seed) for seed in seeds]
         return [(evoked.set_eeg_reference(projection=True), cov) for evoked, cov in made]
 
@@ -69,7 +72,7 @@ class Inputs:
     @cached_property
     def raw(self) -> mne.io.Raw:
         """The response over and over, in noise with the covariance of a single trial."""
-        white = np.random.default_rng(_SEED).standard_normal((self.info["nchan"], self.trials * self.sfreq))
+        white = np.random.default_rng(SEED).standard_normal((self.info["nchan"], self.trials * self.sfreq))
         data = np.tile(self.evoked.data, self.trials) + np.linalg.cholesky(self.cov.data) @ white
         return mne.io.RawArray(data, self.evoked.info)
 
@@ -87,7 +90,7 @@ class Inputs:
     def image(self) -> nib.Nifti1Image:
         """Smooth z scores in MNI, in voxels of half the grid's spacing, with some dozens of clusters by chance."""
         side = self.grid_mm / 2
-        noise = np.random.default_rng(_SEED).standard_normal((np.array([160, 200, 160]) / side).astype(int))
+        noise = np.random.default_rng(SEED).standard_normal((np.array([160, 200, 160]) / side).astype(int))
         smooth = ndimage.gaussian_filter(noise, 5 / side, mode="wrap")
         affine = nib.affines.from_matvec(side * np.eye(3), [-80, -115, -70])
         return nib.Nifti1Image((1.1 * smooth / smooth.std()).astype(np.float32), affine)
@@ -119,9 +122,29 @@ class Inputs:
 
 SIZES = {
     "small": partial(
-        Inputs, meg=False, montage="biosemi32", sfreq=128, spacing="ico3", grid_mm=14, trials=36, n_people=3, parcels=9
+        Inputs,
+        meg=False,
+        montage="biosemi32",
+        sfreq=128,
+        spacing="ico3",
+        grid_mm=14,
+        trials=36,
+        n_people=3,
+        parcels=9,
+        cohort=70,
+        side=7,
     ),
     "large": partial(
-        Inputs, meg=True, montage="biosemi128", sfreq=480, spacing="ico4", grid_mm=6, trials=110, n_people=5, parcels=60
+        Inputs,
+        meg=True,
+        montage="biosemi128",
+        sfreq=480,
+        spacing="ico4",
+        grid_mm=6,
+        trials=110,
+        n_people=5,
+        parcels=60,
+        cohort=900,
+        side=14,
     ),
 }

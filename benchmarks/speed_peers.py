@@ -98,6 +98,20 @@ def report(evoked, cov, stc, subjects_dir, path) -> None:
     pyplot.close("all")
 
 
+def _predict() -> None:
+    """Ridge beside a dummy in five folds, with the predictions and their figure."""
+    import pandas as pd
+    from matplotlib.figure import Figure
+    from sklearn import dummy, linear_model, model_selection, pipeline, preprocessing
+
+    X, age = (pd.read_csv(name, index_col="id") for name in ("table.csv", "participants.csv"))
+    ridge = pipeline.make_pipeline(preprocessing.StandardScaler(), linear_model.RidgeCV(np.logspace(-3, 6, 40)))
+    for name, model in {"ridge": ridge, "dummy": dummy.DummyRegressor()}.items():
+        age[name] = model_selection.cross_val_predict(model, X, age["age"])
+    age.to_csv("peer.csv")
+    age.plot.scatter("age", "ridge", ax=Figure().subplots()).figure.savefig("peer.png")
+
+
 def _script(command: str) -> None:
     """What one of peb's commands does, to the files of `benchmarks.speed_inputs` in the current folder."""
     forward, cov = mne.read_forward_solution("a-fwd.fif"), mne.read_cov("a-cov.fif")
@@ -114,4 +128,4 @@ def _script(command: str) -> None:
 
 if __name__ == "__main__":
     mne.set_log_level("error")
-    _script(sys.argv[1])
+    _predict() if sys.argv[1] == "predict" else _script(sys.argv[1])

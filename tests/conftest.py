@@ -6,6 +6,7 @@ import mne
 import numpy as np
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 import peb
 from tests.scenes import respond
@@ -14,6 +15,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 matplotlib.use("agg")
 mne.set_log_level("warning")
+if "PYTEST_XDIST_WORKER" in os.environ:
+    # Each worker has one core. The environment reaches the libraries and processes that start later.
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    threadpool_limits(1)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -31,6 +31,10 @@ __all__ = ["Outcome", "Person", "Settings", "find_people", "read_people", "run_f
 
 Result = TypeVar("Result")
 
+# Starting processes takes seconds: as long as the work on files of this many bytes, if each person counts for as many
+# more as the second number.
+_WORTH_SHARING, _BYTES_A_PERSON = 500e6, 25e6
+
 
 @dataclass(frozen=True, eq=False)
 class Outcome(Generic[Result]):
@@ -73,7 +77,7 @@ def run_features(
     labels : int, str or None
         The template's parcels to a hemisphere, or the name of a FreeSurfer parcellation; None for every source.
     n_jobs : int, optional
-        Local processes of one thread each; by default one for each core.
+        Local processes of one thread each; by default one for each core, or none for a small cohort.
     scheduler : str, optional
         The address of a Dask scheduler, whose workers see the same files.
     overwrite : bool
@@ -101,7 +105,7 @@ def run_features(
         )
         for person in people
     }
-    with started(ledger, n_jobs, scheduler) as run:
+    with started(ledger, _n_jobs(people, n_jobs, scheduler), scheduler) as run:
         made = run.stage("features", targets)
         table = features.join(features.read(target.path) for target in made.values())
         Target(out, recipe([target.recipe for target in made.values()]), partial(features.write, table)).update(ledger)
@@ -148,7 +152,7 @@ def run_group(
         raise ValueError(f"{page} is also the name of a result; give the report its own.")
     for path in paths:
         ledger.require_free(path)
-    with started(ledger, n_jobs, scheduler) as run:
+    with started(ledger, _n_jobs(people, n_jobs, scheduler), scheduler) as run:
         learned = None if settings.group_priors else learn_priors(run, people, settings, reference, saved)
         fitting = replace(settings, group_priors=settings.group_priors or saved)
         targets = {
@@ -169,6 +173,19 @@ def run_group(
             with subjects_in(settings.subjects_dir):
                 Target(page, joined, group.report).update(ledger)
     return Outcome(group, [out / "people", *shared], run.computed, run.failed)
+
+
+def _n_jobs(people: Sequence[Person], n_jobs: int | None, scheduler: str | None) -> int | None:
+    if n_jobs is not None or scheduler:
+        return n_jobs
+    # A recording that is a folder, or a header beside its data, is of unknown size.
+    files = [path for person in people for path in person.files]
+    known = all(path.suffix == ".fif" and path.is_file() for path in files)
+    return (
+        1
+        if known and sum(path.stat().st_size for path in files) + _BYTES_A_PERSON * len(people) < _WORTH_SHARING
+        else None
+    )
 
 
 def _checked(people: Sequence[Person], settings: Settings | None) -> Settings:

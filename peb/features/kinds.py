@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from peb.features import envelopes, latency, sensors, spectrum
+from peb.features.maps import source_names
 from peb.features.signals import Piece, Signals
 from peb.features.table import pair_names
 from peb.forward.spectra import Band, Window
@@ -50,9 +51,7 @@ class Measures:
         values = values[..., 0] / _POWER_UNIT
         floor = np.maximum(_FLOOR * values.max(axis=1, keepdims=True), np.finfo(np.float32).tiny)
         values = np.log10(np.maximum(values, floor, out=values), out=values)
-        parts = np.where(space.on_surface, np.where(space.parts, "rh", "lh"), space.parts.astype(str))
-        subject = space.subject or "source"
-        items = powers[0].labels or [f"{subject}-{p}-{v}" for p, v in zip(parts, space.vertices, strict=True)]
+        items = powers[0].labels or source_names(space)
         return [Block(band, items, values[..., at]) for at, band in enumerate(self.bands)]
 
     def variability(self) -> list[Block]:

@@ -74,7 +74,9 @@ def covariances(table: pd.DataFrame) -> tuple[np.ndarray, list[str], list[str]]:
     if not channels:
         raise ValueError("The rows have no channel in common; choose those of one kind of recording.")
     if len(channels) < len(every):
-        logging.getLogger("mne").warning(f"peb: leaving out {len(every) - len(channels)} channel(s) that not everyone has")
+        logging.getLogger("mne").warning(
+            f"peb: leaving out {len(every) - len(channels)} channel(s) that not everyone has"
+        )
     rows, columns = upper = np.triu_indices(len(channels))
     matrices, pairs = np.empty((len(table), len(chosen), len(channels), len(channels))), pair_names(channels, upper)
     for at, block in enumerate(chosen):

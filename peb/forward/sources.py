@@ -11,8 +11,6 @@ from scipy import sparse
 
 from peb import mesh
 
-# Every vertex of a FreeSurfer cortex, with room to spare.
-MAX_SOURCES = 500_000
 # One triangle in this many is enough to tell two meshes apart.
 _TRIANGLE_STEP = 50
 # About this many points fill the outline of a hemisphere.
@@ -90,12 +88,6 @@ class Sources:
         return [self.vertices[self.parts == part] for part in range(self.n_parts)]
 
     @property
-    def triangles(self) -> np.ndarray:
-        """The mesh among the sources, shape (faces, 3)."""
-        triangles = np.vstack([np.empty((0, 3), int), *(each.rows[each.triangles] for each in self.surfaces)])
-        return triangles[(triangles >= 0).all(axis=1)]
-
-    @property
     def keys(self) -> np.ndarray:
         """A rising number for each source, from its part and its vertex number."""
         return _keys(self.vertices_by_part)
@@ -138,8 +130,6 @@ class Sources:
 def read_sources(forward: mne.Forward) -> Sources:
     """The sources of `forward`, in the order of its columns."""
     src, count = forward["src"], int(forward["nsource"])
-    if count > MAX_SOURCES:
-        raise ValueError(f"{count} sources are past the limit of {MAX_SOURCES}; use a coarser source space.")
     fixed = forward["sol"]["data"].shape[1] == count
     if fixed or forward["surf_ori"]:
         normals = forward["source_nn"].reshape(count, -1, 3)[:, -1]

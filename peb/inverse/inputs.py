@@ -10,7 +10,6 @@ import numpy as np
 from mne.utils import logger
 
 from peb.forward.channels import Channels, brain_channels, common_channels
-from peb.forward.sources import MAX_SOURCES
 from peb.forward.spectra import without_bad_epochs
 from peb.fusion import central_run, run_fields
 from peb.inverse.model import Model
@@ -21,6 +20,8 @@ from peb.noise import select_covariance
 Data: TypeAlias = Recording | Sequence[Recording]
 Forwards: TypeAlias = mne.Forward | Sequence[mne.Forward]
 
+# Every vertex of a FreeSurfer cortex, with room to spare.
+MAX_SOURCES = 500_000
 # A channel of a continuous recording is flat if it is zero at this many places, evenly spread, of this many samples.
 _GLIMPSES, _GLIMPSE = 5, 20
 

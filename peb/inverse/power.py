@@ -16,6 +16,7 @@ from peb.forward.spectra import Band, Window
 from peb.inverse.filter import Filter
 from peb.inverse.labels import label_masks
 from peb.inverse.recording import Recording
+from peb.inverse.tables import notebook_html
 from peb.priors.user import AnyLabel
 
 BANDS: dict[str, Band] = {"delta": (1, 4), "theta": (4, 8), "alpha": (8, 13), "beta": (13, 30), "gamma": (30, 45)}
@@ -55,6 +56,9 @@ class Power:
     def __repr__(self) -> str:
         places = f"{len(self.total)} {'labels' if self.labels else 'sources'}"
         return f"<Power | {places}, bands {list(self.bands)}, windows {list(self.windows)}>"
+
+    def _repr_html_(self) -> str:
+        return notebook_html(repr(self), self.to_data_frame())
 
     def __getitem__(self, band: str) -> pd.Series | mne.SourceEstimate:
         return self.get(band)

@@ -1,7 +1,6 @@
 """The figure and the report of a cross-validated prediction."""
 
 from collections.abc import Iterable
-from html import escape
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from peb.inverse.files import FilePath
-from peb.inverse.tables import html_table
+from peb.inverse.tables import notebook_html
 from peb.report.canvas import BLUE, INK, RED, open_frame, prepared
 from peb.report.page import write_page
 
@@ -60,7 +59,7 @@ def write_prediction(evaluation: "Evaluation", path: FilePath, *, overwrite: boo
 
 def summary(evaluation: "Evaluation") -> str:
     """HTML for a notebook."""
-    return f"<p><code>{escape(repr(evaluation))}</code></p>{html_table(evaluation.scores.reset_index())}"
+    return notebook_html(repr(evaluation), evaluation.scores.reset_index(), evaluation.blocks.reset_index())
 
 
 def _parts(model: Any) -> dict[str, Any]:

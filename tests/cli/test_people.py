@@ -2,8 +2,7 @@ import csv
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from peb.cli.cohort import Person, find_people, read_people, run_features
 from peb.cli.ledger import file_stem, recipe

@@ -10,7 +10,8 @@ import pytest
 
 import peb
 from peb.cli import commands, main
-from peb.forward import channels, sources
+from peb.forward import channels
+from peb.inverse import inputs
 from tests.priors.maps import OFF, balls
 from tests.scenes import respond
 
@@ -112,7 +113,7 @@ def test_an_fmri_map_with_nothing_on_the_cortex(invert, cap):
     assert "cortex" in invert.refusal(*cap[:2], "--fmri", "t.nii")
 
 
-@pytest.mark.parametrize(("module", "limit"), [(channels, "MAX_CHANNELS"), (sources, "MAX_SOURCES")])
+@pytest.mark.parametrize(("module", "limit"), [(channels, "MAX_CHANNELS"), (inputs, "MAX_SOURCES")])
 def test_problems_past_the_limits(invert, cap, monkeypatch, module, limit):
     monkeypatch.setattr(module, limit, 50)
     assert "limit of 50" in invert.refusal(*cap[:2])

@@ -4,8 +4,7 @@ import mne
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy import fft, signal
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score

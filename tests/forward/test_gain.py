@@ -1,8 +1,7 @@
 import mne
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import peb
 from peb.forward.channels import Channels

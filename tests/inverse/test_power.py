@@ -3,8 +3,7 @@ import tracemalloc
 import mne
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import peb
 from tests.scenes import PLACES, mni, waveforms

@@ -5,8 +5,7 @@ from collections import Counter
 import mne
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from matplotlib.figure import Figure
 from scipy import linalg, signal
 

@@ -4,8 +4,7 @@ import mne
 import nibabel as nib
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from nibabel.affines import apply_affine, from_matvec
 from nilearn.datasets import load_sample_motor_activation_image
 from scipy import ndimage

@@ -22,7 +22,7 @@ def test_every_prior_and_mixture_peaks_near_the_sources(both, forward, priors):
 def test_the_smooth_prior_is_smoother_and_the_beamformer_sharper(both, forward):
     fits = peb.compare(both[0], forward, both[1], models=["iid", "coh", "ebb"]).fits
     maps = {name: fit.stc.data[:, 40] / np.linalg.norm(fit.stc.data[:, 40]) for name, fit in fits.items()}
-    first, second, _ = fits["iid"].filter.space.triangles.T
+    first, second = mne.spatial_src_adjacency(forward["src"]).nonzero()
     assert np.var(maps["coh"][first] - maps["coh"][second]) < 0.7 * np.var(maps["iid"][first] - maps["iid"][second])
     assert np.abs(maps["ebb"]).sum() < 0.5 * np.abs(maps["iid"]).sum()
 

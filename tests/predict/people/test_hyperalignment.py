@@ -3,8 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy.stats import ortho_group
 from sklearn.covariance import ledoit_wolf
 from sklearn.linear_model import RidgeClassifier

@@ -2,8 +2,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from nilearn import masking
 from scipy import sparse
 from sklearn.cluster import FeatureAgglomeration
