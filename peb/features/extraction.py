@@ -18,8 +18,8 @@ from peb.inverse import Inversion
 from peb.inverse.inputs import Data
 from peb.inverse.power import BANDS, checked_bands
 from peb.inverse.recording import Recording
-from peb.inverse.threads import few_threads
 from peb.priors.user import AnyLabel, label_list
+from peb.reml.threads import few_threads
 
 KINDS = ("power", "variability", "correlation", "covariance", "alpha_peak", "slope", "latency")
 LABELLED_KINDS = ("variability", "correlation")

@@ -13,7 +13,7 @@ from peb.inverse.model import COMPARED, Model, Noise, Priors, named_models
 from peb.inverse.options import Options
 from peb.inverse.posing import pose
 from peb.inverse.result import Inversion
-from peb.inverse.threads import few_threads
+from peb.reml.threads import few_threads
 
 
 def invert(

@@ -19,7 +19,7 @@ from peb.inverse.options import Options
 from peb.inverse.pooling import pool
 from peb.inverse.posing import Posed, pose
 from peb.inverse.result import Inversion
-from peb.inverse.threads import few_threads
+from peb.reml.threads import few_threads
 
 People: TypeAlias = Sequence[Data] | Mapping[str, Data]
 Heads: TypeAlias = mne.Forward | Sequence[Forwards] | Mapping[str, Forwards]

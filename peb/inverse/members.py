@@ -17,10 +17,10 @@ from peb.inverse.posing import Posed, pose, sensor_terms
 from peb.inverse.recording import Condition
 from peb.inverse.reduction import Reduction
 from peb.inverse.response import band_spectrum
-from peb.inverse.threads import few_threads
 from peb.priors.base import HYPERPRIOR
 from peb.reml.estimate import scatter_of
 from peb.reml.gain import estimate_with_gain
+from peb.reml.threads import few_threads
 
 # A person's noise is learned to this many nats.
 _TOLERANCE = 0.5

@@ -16,9 +16,9 @@ from peb.inverse.learning import Learned, learn
 from peb.inverse.members import Member
 from peb.inverse.model import Model, Priors
 from peb.inverse.terms import weight_table
-from peb.inverse.threads import few_threads
 from peb.priors import MSP
 from peb.reml.gain import Gain
+from peb.reml.threads import few_threads
 
 
 def pool(

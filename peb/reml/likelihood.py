@@ -123,7 +123,7 @@ class _General:
         """tr(Q_i M) for every component."""
         traces = np.empty(len(self.diagonal) + len(self.low_rank) + len(self.dense))
         traces[self.diagonal] = self.variances @ np.diag(matrix)
-        traces[self.low_rank] = _by_component(np.einsum("ij,ij->j", self.columns, matrix @ self.columns), self.ranks)
+        traces[self.low_rank] = by_component(np.einsum("ij,ij->j", self.columns, matrix @ self.columns), self.ranks)
         traces[self.dense] = np.tensordot(self.matrices, matrix, 2)
         return traces
 
@@ -140,8 +140,8 @@ class _General:
             kept = np.repeat(awake, ranks)
             low_rank, ranks = low_rank[awake], ranks[awake]
             columns, solved = columns.compress(kept, 1), solved.compress(kept, 1)
-        mixed = _by_component((self.variances @ solved**2).T, ranks)
-        among_columns = _by_component(_by_component((columns.T @ solved) ** 2, ranks).T, ranks)
+        mixed = by_component((self.variances @ solved**2).T, ranks)
+        among_columns = by_component(by_component((columns.T @ solved) ** 2, ranks).T, ranks)
         products[np.ix_(self.diagonal, self.diagonal)] = self.variances @ precision**2 @ self.variances.T
         products[np.ix_(low_rank, low_rank)] = among_columns
         products[np.ix_(low_rank, self.diagonal)] = mixed
@@ -150,11 +150,12 @@ class _General:
         products[np.ix_(self.dense, self.dense)] = np.tensordot(halves, halves, ((1, 2), (2, 1)))
         for index, matrix, half in zip(self.dense, self.matrices, halves, strict=True):
             with_diagonal = self.variances @ np.einsum("ij,ij->i", half, precision)
-            with_columns = _by_component(np.einsum("ij,ij->j", solved, matrix @ solved), ranks)
+            with_columns = by_component(np.einsum("ij,ij->j", solved, matrix @ solved), ranks)
             products[index, self.diagonal] = products[self.diagonal, index] = with_diagonal
             products[index, low_rank] = products[low_rank, index] = with_columns
         return products
 
 
-def _by_component(by_column: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+def by_component(by_column: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """Sum the rows that belong to each low-rank component."""
     return np.add.reduceat(by_column, np.cumsum(ranks) - ranks, axis=0)

@@ -1,13 +1,16 @@
 """Linear regression as one sample of a Gaussian whose covariance has a component for each block of features."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from scipy import linalg, special
 
 from peb.reml.ascent import Objective, ascend
-from peb.reml.likelihood import Evaluation, Likelihood, inverted
+from peb.reml.likelihood import Evaluation, Likelihood, by_component, inverted
+from peb.reml.threads import few_threads
 
 # Noise of this share of the outcome's variance is always there. It keeps the covariance of an exact fit regular.
 _CLEANEST = 1e-11
@@ -18,6 +21,8 @@ _SPREADS = (0.1, 4.0)
 # Nats that a further step must promise. The weights are then far inside their own uncertainty.
 _TOLERANCE = 1e-3
 _MOST_STEPS = 200
+# From this size on, a factorisation gains more from SciPy's threads than their competition with NumPy's costs.
+_THREADED = 2500
 # Blocks with fewer columns than this share of the rows are cheaper as columns than as a square matrix.
 _NARROW = 0.25
 
@@ -71,6 +76,11 @@ def regress(design: np.ndarray, outcome: np.ndarray, widths: Sequence[int]) -> R
     widths : sequence of int
         The number of columns in each block.
     """
+    with few_threads() if min(design.shape) < _THREADED else nullcontext():
+        return _regress(design, outcome, widths)
+
+
+def _regress(design: np.ndarray, outcome: np.ndarray, widths: Sequence[int]) -> Regression:
     likelihood, count = _OneSample(design, outcome, widths), len(widths)
     units = np.r_[outcome @ outcome / np.array([likelihood.traces[0], likelihood.traces[1:].sum()]), np.ones(count)]
     start = mean = np.r_[np.log([0.5, 0.5]), np.zeros(count)]
@@ -144,19 +154,23 @@ class _OneSample:
             root = linalg.qr(np.c_[design, outcome], overwrite_a=True, mode="raw", check_finite=False)[1]
             design, outcome, self.spare_power = root[:-1, :-1], root[:-1, -1], root[-1, -1] ** 2
         self.design, self.outcome = design, outcome
-        self.blocks = np.split(design, np.cumsum(widths)[:-1], axis=1)
-        self.kernels = [each @ each.T if each.shape[1] > _NARROW * len(each) else None for each in self.blocks]
-        self.traces = np.array([samples, *(np.einsum("ij,ij->", each, each) for each in self.blocks)])
+        blocks, sizes = np.split(design, np.cumsum(widths)[:-1], axis=1), np.array(widths)
+        self.traces = np.array([samples, *(np.einsum("ij,ij->", each, each) for each in blocks)])
+        # The places among the weights of the blocks that are kept as square matrices, and of those kept as columns.
+        is_wide = sizes > _NARROW * len(design)
+        self.wide, self.narrow = 1 + np.flatnonzero(is_wide), 1 + np.flatnonzero(~is_wide)
+        self.kernels = np.empty((is_wide.sum(), len(design), len(design)))
+        for kernel, block in zip(self.kernels, compress(blocks, is_wide), strict=True):
+            np.matmul(block, block.T, out=kernel)
+        self.columns, self.ranks = design[:, np.repeat(~is_wide, widths)], sizes[~is_wide]
 
     def __call__(self, weights: np.ndarray) -> Evaluation:
         precision, log_det = self.precision(weights)
         solved = precision @ self.outcome
-        images = self.images(solved)
-        traces = [
-            np.sum(block * (precision @ block)) if kernel is None else np.vdot(precision, kernel)
-            for block, kernel in zip(self.blocks, self.kernels, strict=True)
-        ]
-        gradient = 0.5 * (images @ solved - np.r_[np.trace(precision), traces])
+        images, traces = self.images(solved), np.full(len(weights), np.trace(precision))
+        traces[self.wide] = np.tensordot(self.kernels, precision, 2)
+        traces[self.narrow] = by_component(np.einsum("ij,ij->j", self.columns, precision @ self.columns), self.ranks)
+        gradient = 0.5 * (images @ solved - traces)
         information = 0.5 * images @ precision @ images.T
         noise = weights[0] + self.floor
         value = self.outcome @ solved + log_det + self.spare_power / noise + self.spare * np.log(2 * np.pi * noise)
@@ -166,14 +180,17 @@ class _OneSample:
 
     def precision(self, weights: np.ndarray) -> tuple[np.ndarray, float]:
         """C⁻¹ and log det(2πC)."""
-        covariance = (weights[0] + self.floor) * np.eye(len(self.outcome))
-        for weight, block, kernel in zip(weights[1:], self.blocks, self.kernels, strict=True):
-            covariance += weight * (block @ block.T if kernel is None else kernel)
-        return inverted(covariance)
+        covariance = np.tensordot(weights[self.wide], self.kernels, 1)
+        if self.ranks.size:
+            scaled = self.columns * np.sqrt(np.repeat(weights[self.narrow], self.ranks))
+            covariance += scaled @ scaled.T
+        covariance[np.diag_indices_from(covariance)] += weights[0] + self.floor
+        # LAPACK takes the transpose without reordering it.
+        return inverted(covariance.T)
 
     def images(self, vector: np.ndarray) -> np.ndarray:
         """Q_i times `vector` for the noise and each block, shape (1 + blocks, size)."""
-        pairs = zip(self.blocks, self.kernels, strict=True)
-        return np.array(
-            [vector, *(block @ (vector @ block) if kernel is None else kernel @ vector for block, kernel in pairs)]
-        )
+        images = np.tile(vector, (len(self.traces), 1))
+        images[self.wide] = self.kernels @ vector
+        images[self.narrow] = by_component((self.columns * (vector @ self.columns)).T, self.ranks)
+        return images

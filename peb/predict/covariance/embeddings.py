@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
-from scipy.special import softmax
 
 from peb.predict.covariance.gaps import Gaps, find_gaps, log_above
 from peb.predict.covariance.matrices import pieces, powers, triangles
-from peb.predict.covariance.reference import Reference, channel_gains, compose
+from peb.predict.covariance.reference import Reference, channel_gains
 
 
 @dataclass(frozen=True)
@@ -50,8 +49,7 @@ class Filtered:
     filters: np.ndarray
 
     def __call__(self, matrices: np.ndarray) -> np.ndarray:
-        logs, axes = self.reference.spectra(matrices)
-        return np.log(np.matvec((self.filters @ axes) ** 2, np.exp(logs)))
+        return np.log(np.vecdot(self.filters @ self.reference.whitened(matrices), self.filters))
 
 
 Embedding = Upper | Diagonal | Tangent | Filtered
@@ -71,8 +69,8 @@ def comodulating(matrices: np.ndarray, reference: Reference, targets: np.ndarray
     weights = np.column_stack([np.ones(len(targets)), targets])
     sums = np.zeros((weights.shape[1], *[len(reference.whitener)] * 2))
     for rows, piece in pieces(matrices):
-        logs, axes = reference.spectra(piece)
-        sums += np.tensordot(weights[rows].T, compose(softmax(logs, axis=1), axes), 1)
+        whitened = reference.whitened(piece)
+        sums += np.tensordot(weights[rows].T / np.linalg.trace(whitened), whitened, 1)
     filters = []
     for weighted in sums[1:]:
         values, vectors = linalg.eigh(weighted, sums[0] / len(matrices))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.linalg import lapack
 
 from peb.predict.covariance.channels import flat_channels, interpolated_channels, without
 from peb.predict.covariance.gaps import Gaps, find_gaps, log_above
@@ -61,6 +62,20 @@ class Reference:
         """As `measure`, with the gaps filled."""
         logs, axes = self.measure(matrices)
         return self.gaps.fill(logs), axes
+
+    def whitened(self, matrices: np.ndarray) -> np.ndarray:
+        """W C W' with the gaps filled. A Cholesky factor shows that there are none far sooner than eigenvalues do."""
+        power, whitened = np.abs(powers(matrices)), self.whitener @ matrices @ self.whitener.T
+        size, trace = len(self.whitener), np.linalg.trace(whitened)
+        # A median is at most twice the mean, and no filter passes more than all together.
+        gap = np.maximum(2 * np.exp(self.gaps.floor) / size, _DOUBLE) * trace
+        least = np.maximum(gap, self.tolerance * power @ np.sum(self.whitener**2, axis=0))
+        doubtful = flat_channels(self.whitener, power).any(axis=1)
+        doubtful |= [lapack.dpotrf(each)[1] != 0 for each in whitened - least[:, None, None] * np.eye(size)]
+        if doubtful.any():
+            logs, axes = self.spectra(matrices[doubtful])
+            whitened[doubtful] = compose(np.exp(logs), axes)
+        return whitened
 
     def logarithms(self, matrices: np.ndarray) -> np.ndarray:
         """log(W C W') for the whitener W and each C of `matrices`: its place in the tangent space."""
