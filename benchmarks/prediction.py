@@ -1,4 +1,4 @@
-"""EvidenceRidge against RidgeCV and a search over penalties, and the stack against its best block and against dropping."""
+"""EvidenceRidge against RidgeCV and a search over penalties; the stack against its best block and complete cases."""
 
 import time
 from argparse import ArgumentParser

@@ -16,7 +16,7 @@ forward = peb.forward.template_forward(info, spacing="oct5")
 labels, bands = peb.forward.template_labels(12), {"alpha": (8, 13), "beta": (13, 30)}
 times = np.arange(0, 60, 1 / info["sfreq"])
 
-# With age the occipital alpha rhythm wanes and the motor beta rhythm grows. Two more rhythms have nothing to do with it.
+# With age the occipital alpha rhythm wanes and the motor beta rhythm grows. Two more rhythms ignore it.
 places = np.array([[-12, -90, 10], [38, -22, 56], [45, -60, 30], [-40, 20, 30]])
 hertz, slopes = np.c_[[10, 20, 11, 17]], np.array([-0.015, 0.015, 0, 0])
 ages, rows = rng.uniform(20, 80, 48), []
