@@ -70,8 +70,8 @@ class Reference:
         # A median is at most twice the mean, and no filter passes more than all together.
         gap = np.maximum(2 * np.exp(self.gaps.floor) / size, _DOUBLE) * trace
         least = np.maximum(gap, self.tolerance * power @ np.sum(self.whitener**2, axis=0))
-        doubtful = flat_channels(self.whitener, power).any(axis=1)
-        doubtful |= [lapack.dpotrf(each)[1] != 0 for each in whitened - least[:, None, None] * np.eye(size)]
+        failed = [lapack.dpotrf(each)[1] for each in whitened - least[:, None, None] * np.eye(size)]
+        doubtful = np.logical_or(failed, flat_channels(self.whitener, power).any(axis=1))
         if doubtful.any():
             logs, axes = self.spectra(matrices[doubtful])
             whitened[doubtful] = compose(np.exp(logs), axes)
