@@ -13,30 +13,39 @@ Fold = tuple[np.ndarray, np.ndarray]
 
 
 def people_of(X: ArrayLike) -> np.ndarray | None:
-    """The id of each row of a table from `peb.features`, if it has several people and several rows for any of them."""
-    if not isinstance(X, pd.DataFrame) or "id" not in X.index.names:
+    """The id of each row of a table or of `with_people`, if there are several people and several rows for any."""
+    if isinstance(X, pd.DataFrame) and "id" in X.index.names:
+        ids = X.index.get_level_values("id").to_numpy()
+    elif isinstance(X, np.ndarray) and "person" in (X.dtype.names or ()):
+        ids = X["person"]
+    else:
         return None
-    ids = X.index.get_level_values("id")
-    return ids.to_numpy() if 1 < ids.nunique() < len(ids) else None
+    return ids if 1 < len(set(ids)) < len(ids) else None
 
 
-def make_folds(cv: Any, y: np.ndarray, groups: ArrayLike | None, *, classes: bool, random_state: Any) -> list[Fold]:
-    """The training and test rows of each fold. Every row is tested once, and never beside its group's training rows.
+def split(cv: Any, y: np.ndarray, groups: ArrayLike | None, *, classes: bool, **shuffling: Any) -> list[Fold]:
+    """The training and test rows of each fold of a splitter, or of at most `cv` folds that keep `groups` whole.
 
-    A number for `cv` gives at most that many shuffled folds, with equal shares of the `classes` if there are any.
+    Those have equal shares of the `classes`, if there are any. `shuffling` is passed to scikit-learn's splitter.
     """
     numbers = None if groups is None else group_numbers(groups, len(y))
     if isinstance(cv, int | np.integer):
         count = min(int(cv), len(y) if numbers is None else numbers.max() + 1)
         if count < 2:
-            raise ValueError(f"Cannot cross-validate with cv={cv} on {count} sample(s) or group(s); give two or more.")
+            raise ValueError(f"Cannot cross-validate with cv={cv}, or on one sample or one group; give two or more.")
         stratified = classes and np.unique(y, return_counts=True)[1].max() >= count
         if numbers is None:
             splitter = model_selection.StratifiedKFold if stratified else model_selection.KFold
         else:
             splitter = model_selection.StratifiedGroupKFold if stratified else model_selection.GroupKFold
-        cv = splitter(count, shuffle=True, random_state=random_state)
-    folds = [fold for fold in model_selection.check_cv(cv).split(np.empty((len(y), 0)), y, numbers) if len(fold[1])]
+        cv = splitter(count, **shuffling)
+    return [fold for fold in model_selection.check_cv(cv).split(np.empty((len(y), 0)), y, numbers) if len(fold[1])]
+
+
+def make_folds(cv: Any, y: np.ndarray, groups: ArrayLike | None, *, classes: bool, random_state: Any) -> list[Fold]:
+    """Shuffled folds, in which every row is tested once, and never beside training rows of its group."""
+    folds = split(cv, y, groups, classes=classes, shuffle=True, random_state=random_state)
+    numbers = None if groups is None else group_numbers(groups, len(y))
     if not np.array_equal(np.sort(np.concatenate([test for _, test in folds])), np.arange(len(y))):
         raise ValueError(f"{cv} does not test every row exactly once; use a number of folds, or a splitter like KFold.")
     if numbers is not None and any(np.isin(numbers[test], numbers[train]).any() for train, test in folds):

@@ -25,7 +25,7 @@ class Hyperalignment(TransformerMixin, BaseEstimator):
     """Rotate each person's features into a common space.
 
     With Z_i person i's calibration rows, centred and whitened, `fit` finds the template T and the R_i with orthonormal
-    columns that minimise Σ |Z_i - T R_i'|² over the people in X. `transform` centres and whitens a person's rows as
+    columns that minimise Σ ‖Z_i - T R_i'‖² over the people in X. `transform` centres and whitens a person's rows as
     their calibration, and turns them by the R that fits their calibration to T. It reads no labels.
 
     X comes from `with_people`, or is a table indexed by "id". Its data have shape (rows, features).

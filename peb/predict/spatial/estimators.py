@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from peb.predict.folds import split
 from peb.predict.spatial import inputs, path
 from peb.predict.spatial.losses import Logistic, Loss, Squared
 from peb.predict.spatial.penalties import L1_RATIOS, make_penalty
@@ -58,7 +59,7 @@ class _SpatialModel(BaseEstimator):
         self.alphas_, self.cv_losses_ = np.empty(0), np.empty(0)
         self.alpha_ = solver.alpha if self.alpha is None else float(self.alpha)
         if self.alpha is None and loss.targets.any():
-            folds = inputs.inner_folds(self.cv, y, groups, classes=is_classifier(self))
+            folds = split(self.cv, y, groups, classes=is_classifier(self))
             alphas = path.alphas_below(solver.alpha)
             self.cv_losses_ = path.held_out_losses(design, loss, folds, alphas, self.max_iter)
             self.alphas_, self.alpha_ = alphas[: len(self.cv_losses_)], float(alphas[self.cv_losses_.argmin()])

@@ -4,12 +4,7 @@ from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn import model_selection
-from sklearn.utils import check_consistent_length
-
-Folds = list[tuple[np.ndarray, np.ndarray]]
 
 # A column that varies by less than this share of its size varies by rounding alone.
 _ROUNDING = 1e-12
@@ -49,22 +44,6 @@ def neighbours(adjacency: Any, kept: np.ndarray) -> sparse.csr_array:
     if not np.isfinite(graph.data).all():
         raise ValueError("adjacency holds NaN or infinity; put 0 between features that are not neighbours.")
     return sparse.csr_array(((graph != 0) + (graph.T != 0))[kept][:, kept])
-
-
-def inner_folds(cv: Any, y: np.ndarray, groups: ArrayLike | None, *, classes: bool) -> Folds:
-    """At most `cv` folds in the samples' order, which keep groups whole and classes even; or those of a splitter."""
-    check_consistent_length(y, groups)
-    if not isinstance(cv, Integral):
-        return list(model_selection.check_cv(cv).split(y, y, groups))
-    most = np.unique(y, return_counts=True)[1].max() if classes else len(y)
-    if groups is None:
-        splitter = model_selection.StratifiedKFold if classes else model_selection.KFold
-    else:
-        splitter = model_selection.StratifiedGroupKFold if classes else model_selection.GroupKFold
-        most = min(most, len(np.unique(groups)))
-    if most < 2:
-        raise ValueError("The penalty cannot be chosen from one group or one sample a class; pass more, or fix alpha.")
-    return list(splitter(min(int(cv), most)).split(y, y, groups))
 
 
 def indicators(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from peb.predict.spatial.inputs import Folds
+from peb.predict.folds import Fold
 from peb.predict.spatial.losses import Loss
 from peb.predict.spatial.solver import Design, Solution, Solver
 
@@ -27,7 +27,7 @@ def alphas_below(largest: float) -> np.ndarray:
     return largest * _FALL ** np.arange(_LENGTH)
 
 
-def held_out_losses(design: Design, loss: Loss, folds: Folds, alphas: np.ndarray, max_iter: int) -> np.ndarray:
+def held_out_losses(design: Design, loss: Loss, folds: list[Fold], alphas: np.ndarray, max_iter: int) -> np.ndarray:
     """The mean held-out loss at each of `alphas`, as far as it is worth going."""
     samples = np.arange(loss.targets.shape[1])
     # A fold that has seen only one value of a target has nothing to learn about it.

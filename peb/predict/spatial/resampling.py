@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.linear_model import lasso_path
 
-from peb.predict.spatial.inputs import Folds
+from peb.predict.folds import Fold
 from peb.predict.spatial.parcels import cluster_means
 
 # From X to the cluster number of each feature, with a row for each way of clustering.
@@ -20,7 +20,7 @@ _WEAKNESS = 0.5
 _DESCENT = {"tol": 1e-3, "max_iter": 20_000}
 
 
-def best_alpha(X: np.ndarray, targets: np.ndarray, folds: Folds) -> float:
+def best_alpha(X: np.ndarray, targets: np.ndarray, folds: list[Fold]) -> float:
     """The largest penalty whose held-out error is within a standard error of the least; that one selects too much."""
     alphas = _PATH * max(np.abs(targets @ X).max() / len(X), np.finfo(float).eps)
     squares = []

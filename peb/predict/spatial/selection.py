@@ -12,6 +12,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from peb.predict.folds import split
 from peb.predict.spatial import inputs
 from peb.predict.spatial.parcels import cluster_means, ward_clusters
 from peb.predict.spatial.resampling import Clustering, Resampling, best_alpha
@@ -86,7 +87,7 @@ class StabilitySelection(SelectorMixin, BaseEstimator):
             raise ValueError("X or y is constant, so there is nothing to select; pass data that vary.")
         clustering, values = self._clustering(standard.varying), standard.values
         if self.alpha is None:
-            folds = inputs.inner_folds(self.cv, outcome, groups, classes=classes)
+            folds = split(self.cv, outcome, groups, classes=classes)
             alphas = [best_alpha(cluster_means(values, clusters), targets, folds) for clusters in clustering(values)]
         else:
             alphas = [float(self.alpha) for _ in clustering(values)]
