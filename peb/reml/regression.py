@@ -23,8 +23,9 @@ _TOLERANCE = 1e-3
 _MOST_STEPS = 200
 # From this size on, a factorisation gains more from SciPy's threads than their competition with NumPy's costs.
 _THREADED = 2500
-# Blocks with fewer columns than this share of the rows are cheaper as columns than as a square matrix.
-_NARROW = 0.25
+# A block of more columns than the first number is quicker as a square matrix. Where those would hold more values than
+# the second number, 1 GB, only blocks with that share of the rows get one.
+_NARROW, _MOST_VALUES, _NARROW_SHARE = 16, 2**27, 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,7 +158,8 @@ class _OneSample:
         blocks, sizes = np.split(design, np.cumsum(widths)[:-1], axis=1), np.array(widths)
         self.traces = np.array([samples, *(np.einsum("ij,ij->", each, each) for each in blocks)])
         # The places among the weights of the blocks that are kept as square matrices, and of those kept as columns.
-        is_wide = sizes > _NARROW * len(design)
+        roomy = np.sum(sizes > _NARROW) * len(design) ** 2 <= _MOST_VALUES
+        is_wide = sizes > (_NARROW if roomy else _NARROW_SHARE * len(design))
         self.wide, self.narrow = 1 + np.flatnonzero(is_wide), 1 + np.flatnonzero(~is_wide)
         self.kernels = np.empty((is_wide.sum(), len(design), len(design)))
         for kernel, block in zip(self.kernels, compress(blocks, is_wide), strict=True):

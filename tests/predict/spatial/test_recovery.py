@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, strategies as st
 from nilearn import masking
 from scipy import sparse
-from sklearn.cluster import FeatureAgglomeration
+from sklearn.cluster import FeatureAgglomeration, ward_tree
 from sklearn.decomposition import PCA
 from sklearn.feature_selection import f_regression
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
@@ -17,7 +17,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from benchmarks import support
 from peb.predict.spatial import RandomizedWard, StabilitySelection, grid_adjacency, patterns, to_image
-from peb.predict.spatial.parcels import ward_clusters
+from peb.predict.spatial.parcels import ward_clusters, ward_merges
 
 
 @pytest.mark.filterwarnings("ignore:No features were selected")
@@ -50,6 +50,15 @@ def test_a_draw_takes_whole_groups():
     groups = np.arange(80) % 2
     selector = StabilitySelection(alpha=0.3, fraction=0.5, n_resamples=20).fit(X, X[range(80), groups], groups)
     assert selector.scores_.sum() == pytest.approx(1) and selector.scores_.min() > 0.2
+
+
+@given(st.integers(0, 999), st.integers(2, 40))
+def test_the_merges_are_scikit_learns_on_any_connected_graph(seed, size):
+    rng = np.random.default_rng(seed)
+    points, edges = rng.normal(size=(size, 3)), (rng.random((size, size)) < 0.05) | np.eye(size, k=1, dtype=bool)
+    graph = sparse.csr_array(edges | edges.T)
+    ours = ward_merges(points, graph.indptr.astype(int), graph.indices.astype(int))
+    np.testing.assert_array_equal(np.sort(ours), np.sort(ward_tree(points, connectivity=graph)[0]))
 
 
 def test_randomised_ward_recovers_correlated_features_better_than_the_f_test():
