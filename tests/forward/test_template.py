@@ -61,8 +61,7 @@ def test_parcels_tile_the_cortex_without_the_medial_wall():
 
 def test_slow_pieces_are_built_once(forward, monkeypatch):
     for name in ("make_bem_solution", "setup_source_space"):
-        monkeypatch.delattr(mne, name)
-        monkeypatch.setattr(mne, name, None, raising=False)
+        monkeypatch.setattr(mne, name, None)
     again = peb.forward.template_forward(peb.simulate.sensors(meg=False), spacing="oct5")
     np.testing.assert_allclose(again["sol"]["data"], forward["sol"]["data"][-61:], rtol=1e-6)
 
