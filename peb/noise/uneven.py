@@ -16,7 +16,8 @@ from peb.noise.factors import Factors
 from peb.noise.folds import Moments
 
 # Up to this many times the median, a channel's own noise may be chance, or the part of a source that only it sees.
-_USUAL = 10.0
+# Sound electrodes at the rim of a real cap reach 20.
+_USUAL = 30.0
 # With fewer channels or independent samples than this, a channel's own noise cannot be told from a source.
 _FEWEST = 16
 
