@@ -15,6 +15,8 @@ from peb.features.lines import MISSING, is_number, standard_name
 
 # As a class, these words are a value: a diagnosis may be "none".
 _WORDS = ("none", "null", "-")
+# With this ending an id is one session of a person, whose other sessions must stay in the same fold.
+_SESSION = r"_ses-[^_]+$"
 # More classes than this are a column of names or dates, or of numbers with units.
 _MOST_CLASSES = 50
 
@@ -34,11 +36,12 @@ def read_study(arguments: Namespace) -> Study:
     """Read `features` and `participants`, and take the `target` and the `group` from the latter or from the trials."""
     features = _read_features(arguments.features, arguments.target)
     ids = pd.Series(features.index.get_level_values("id").str.strip())
+    people = ids.str.replace(_SESSION, "", regex=True).map(_bare)
     sheet, lines, left_out = None, pd.Series(np.zeros(len(ids))), {}
     if arguments.participants:
         sheet = read_sheet(Path(arguments.participants).expanduser(), {})
         known = _lines_by_id(sheet)
-        lines = ids.map(_bare).map(known)
+        lines = ids.map(_bare).map(known).fillna(people.map(known))
         left_out["are not among the participants"] = strangers = list(ids[lines.isna()].unique())
         unused = sorted(set(known.values()) - set(lines))
         left_out["have no features"] = absent = [sheet.rows[line]["id"] for line in unused]
@@ -55,12 +58,14 @@ def read_study(arguments: Namespace) -> Study:
     outcome = (
         _classes(texts[kept], arguments.target) if classes else _numbers(texts[kept], lines[kept], sheet, arguments)
     )
-    groups = None
+    groups = people[kept].to_numpy() if 1 < people[kept].nunique() < ids[kept].nunique() else None
     if arguments.group:
         labels = _column(arguments.group, features, sheet, lines)[kept]
         if lacking := list(ids[kept][~_filled(labels, True)].unique()):
             raise ValueError(f"{listed(lacking)} have no {arguments.group}; fill it in, as folds keep each one whole.")
         groups = _classes(labels, None)
+        if standard_name(arguments.group) == "id" and people.nunique() > 1:
+            groups = people[kept].to_numpy()
     named = pd.Series(outcome, features.index[kept], name=arguments.target)
     return Study(features[kept], named, classes, groups, {why: who for why, who in left_out.items() if who})
 

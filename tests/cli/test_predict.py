@@ -80,6 +80,16 @@ def test_everyone_who_is_left_out_is_named(study, run):
     assert "&lt;i&gt;x" in Path("age-predictions.html").read_text()
 
 
+def test_a_persons_sessions_share_a_row_and_a_fold(study, run):
+    features.write(
+        pd.concat(study[0].rename(f"sub-{{}}_ses-{n}".format) for n in (1, 2)), "features.csv", overwrite=True
+    )
+    assert run("--target", "age")["rows"] == 80
+    first, second = pd.read_csv("age-predictions.csv")[["fold", "observed"]].to_numpy().reshape(2, 40, 2)
+    np.testing.assert_array_equal(first, second)
+    np.testing.assert_array_equal(first[:, 1], study[1]["age"])
+
+
 def test_covariances_and_trials_need_no_participants(run):
     rng = np.random.default_rng(0)
     events = np.tile(["left", "right"], 30)
