@@ -11,7 +11,7 @@ import pandas as pd
 
 from peb.cli.sheets import Sheet, read_sheet
 from peb.features import read
-from peb.features.lines import MISSING, is_number, standard_name
+from peb.features.lines import MISSING, as_number, standard_name
 
 # As a class, these words are a value: a diagnosis may be "none".
 _WORDS = ("none", "null", "-")
@@ -138,14 +138,15 @@ def _has_classes(texts: pd.Series, arguments: Namespace) -> bool:
         return arguments.task == "classification"
     values = texts[_filled(texts, False)]
     # A few words among numbers are mistakes, which are then named.
-    return standard_name(arguments.target) == "event" or values.nunique() <= 2 or values.map(is_number).mean() < 0.5
+    numeric = values.map(as_number).notna().mean()
+    return standard_name(arguments.target) == "event" or values.nunique() <= 2 or numeric < 0.5
 
 
 def _numbers(texts: pd.Series, lines: pd.Series, sheet: Sheet | None, arguments: Namespace) -> np.ndarray:
     name = standard_name(arguments.target)
     if sheet and name in sheet.columns:
         return np.array([sheet.number(int(line), name) for line in lines])
-    if not texts.map(is_number).all():
+    if texts.map(as_number).isna().any():
         raise ValueError(f"{arguments.target} is not a number in every trial; use --task classification.")
     return texts.to_numpy(float)
 
@@ -154,7 +155,7 @@ def _classes(texts: pd.Series, target: str | None) -> np.ndarray:
     """Refused if two differ only as typing does, or if those of a `target` cannot be cross-validated."""
     spellings: dict[str | float, str] = {}
     for text in texts.unique():
-        meaning = float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-")) if is_number(text) else text.casefold()
+        meaning = text.casefold() if (number := as_number(text)) is None else number
         if spellings.setdefault(meaning, text) != text:
             raise ValueError(f"One column has both {spellings[meaning]!r} and {text!r}; spell each value in one way.")
     counts = texts.value_counts()

@@ -43,7 +43,7 @@ def run(arguments: Namespace) -> int:
     )
     rows = found.predictions.reset_index()
     with atomic(out, arguments.overwrite) as draft:
-        write_rows(draft, rows.columns, ((row, np.empty(0)) for row in rows.itertuples(index=False)))
+        write_rows(draft, rows.columns, rows.itertuples(index=False))
     found.report(report, overwrite=arguments.overwrite, notes=notes)
     tables = {"scores": found.scores.reset_index(), "blocks": found.blocks.reset_index()}
     task = "classification" if study.classes else "regression"

@@ -44,7 +44,8 @@ def write(table: pd.DataFrame, path: FilePath, *, overwrite: bool = False) -> No
             with draft.open("wb") as binary:
                 np.savez(binary, values=values, columns=columns, allow_pickle=False, **levels)
         else:
-            write_rows(draft, [*levels, *columns], zip(zip(*levels.values(), strict=True), values, strict=True))
+            rows = ([*keys, *row.tolist()] for *keys, row in zip(*levels.values(), values, strict=True))
+            write_rows(draft, [*levels, *columns], rows)
 
 
 def read(path: FilePath) -> pd.DataFrame:
@@ -118,14 +119,13 @@ def _numbers(cells: list[str], delimiter: str, path: Path, line: int, columns: l
         )
 
 
-def write_rows(path: Path, header: Iterable[str], rows: Iterable[tuple[Iterable, np.ndarray]]) -> None:
-    """Write CSV or TSV in which text stays text. Each row is its labels, and then its numbers."""
+def write_rows(path: Path, header: Iterable[str], rows: Iterable[Iterable]) -> None:
+    """Write CSV or TSV in which text stays text. NaN is an empty cell."""
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, delimiter=_DELIMITERS[path.suffix.lower()])
         writer.writerow(map(_inert, header))
-        for labels, numbers in rows:
-            cells = (_inert(label) if isinstance(label, str) else label for label in labels)
-            writer.writerow([*cells, *("" if isnan(number) else number for number in numbers.tolist())])
+        for row in rows:
+            writer.writerow([_inert(cell) if isinstance(cell, str) else "" if isnan(cell) else cell for cell in row])
 
 
 def _inert(text: str) -> str:

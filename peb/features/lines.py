@@ -15,7 +15,7 @@ _DELIMITERS = ",;\t|"
 # The header is sought among this many lines, as a title may stand above it.
 _HEAD = 50
 # In one country this is a thousand, and in another it is one.
-_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_AMBIGUOUS = re.compile(r"[+\-\N{MINUS SIGN}]?[1-9]\d{0,2},\d{3}")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 
 
@@ -51,17 +51,18 @@ def standard_name(text: str) -> str:
     return re.sub(r"[\s_-]+", "_", text.strip().lower())
 
 
-def is_number(text: str) -> bool:
-    """Whether it is one, with a decimal point or comma."""
-    return bool(_NUMBER.fullmatch(text.strip().replace("\N{MINUS SIGN}", "-")))
+def as_number(text: str) -> float | None:
+    """With a decimal point or comma; None if it is no number."""
+    plain = text.strip().replace("\N{MINUS SIGN}", "-")
+    return float(plain.replace(",", ".")) if _NUMBER.fullmatch(plain) else None
 
 
 def read_number(text: str, delimiter: str, path: Path, line: int, column: str) -> float:
-    """A cell as a number, with a decimal point or comma."""
-    plain = text.strip().replace("\N{MINUS SIGN}", "-")
-    if not is_number(plain) or (delimiter != ";" and _AMBIGUOUS.fullmatch(plain)):
+    """A cell as a number, refused if it is none, or if its comma might part the thousands."""
+    number = as_number(text)
+    if number is None or (delimiter != ";" and _AMBIGUOUS.fullmatch(text.strip())):
         raise ValueError(f"Line {line} of {path} has {text!r} as {column}; write a plain number, such as 0.5.")
-    return float(plain.replace(",", "."))
+    return number
 
 
 def _header(head: list[str], synonyms: Mapping[str, str], path: Path) -> tuple[str, int, list[str], list[str]]:

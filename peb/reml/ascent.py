@@ -45,6 +45,14 @@ class Objective:
         """What the hyperprior charges each component."""
         return 0.5 * (log_weights - self.mean) ** 2 / self.variance
 
+    def relative_precision(self, point: Point) -> np.ndarray:
+        """The posterior precision of λ in units of the hyperprior's."""
+        return point.precision * np.sqrt(np.outer(self.variance, self.variance))
+
+    def free_energy(self, point: Point) -> float:
+        """The Laplace approximation to the log evidence at a maximum: G - ½ log det(Π Π₀⁻¹)."""
+        return float(point.value - 0.5 * np.linalg.slogdet(self.relative_precision(point))[1])
+
     def better(self, point: Point, step: np.ndarray) -> Point | None:
         """The point a step away, if it is no lower."""
         try:

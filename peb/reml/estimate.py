@@ -146,10 +146,9 @@ def estimate(
     shares = ones / len(ones) if start is None else np.maximum(start / units, np.finfo(float).eps)
     point, history, converged = ascend(objective, np.log(shares), tol, max_iter)
 
-    relative = point.precision * np.sqrt(np.outer(objective.variance, objective.variance))
-    occam = 0.5 * np.linalg.slogdet(relative)[1]
+    relative = objective.relative_precision(point)
     spread = 0.5 * (np.trace(np.linalg.inv(relative)) - len(relative))
-    free_energy, accuracy = float(point.value - occam), float(point.likelihood.value + spread)
+    free_energy, accuracy = objective.free_energy(point), float(point.likelihood.value + spread)
     weights = units * np.exp(point.log_weights)
     covariance = np.zeros((components[0].size,) * 2) if floor is None else floor.dense().copy()
     for weight, component in zip(weights, components, strict=True):

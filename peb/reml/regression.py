@@ -89,8 +89,7 @@ def _regress(design: np.ndarray, outcome: np.ndarray, widths: Sequence[int]) -> 
     for spread in _SPREADS if count > 1 else _SPREADS[:1]:
         objective = Objective(_Levelled(likelihood), units, mean, np.r_[_VAGUE, _VAGUE, np.full(count, spread)])
         point, _, converged = ascend(objective, start, _TOLERANCE, _MOST_STEPS)
-        occam = 0.5 * (np.linalg.slogdet(point.precision)[1] + np.log(objective.variance).sum())
-        fits.append((point.value - occam, point, converged))
+        fits.append((objective.free_energy(point), point, converged))
         start = point.log_weights
     _, point, converged = max(fits, key=lambda fit: fit[0])
     factors = units * np.exp(point.log_weights)
