@@ -9,8 +9,8 @@ import pandas as pd
 from mne.inverse_sparse import gamma_map, mixed_norm
 from mne.minimum_norm import apply_inverse, make_inverse_operator
 
-from benchmarks import cases, head, scores
-from peb.forward.sources import read_sources
+from benchmarks.truth import cases, head, scores
+from peb.anatomy.sources import read_sources
 
 
 def minimum_norm(case: cases.Case, forward: mne.Forward, method: str = "MNE") -> mne.SourceEstimate:

@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 
 import peb
-from benchmarks import head
-from peb.forward.sources import read_sources
+from benchmarks.truth import head
+from peb.anatomy.sources import read_sources
 
 # In MNI, in mm.
 HAND, AUDITORY = np.array([-38, -24, 55]), np.array([[-42, -22, 10], [42, -22, 10]])
@@ -28,8 +28,8 @@ def held_out(name: str, evoked: mne.Evoked, forward: mne.Forward, cov: mne.Covar
 
 if __name__ == "__main__":
     mne.set_log_level("error")
-    nerve, people, window = median_nerve(), tones(), {"tmin": 0.025, "tmax": 0.07}
-    mean = mne.grand_average(people)
+    nerve, subjects, window = median_nerve(), tones(), {"tmin": 0.025, "tmax": 0.07}
+    mean = mne.grand_average(subjects)
     of_nerve, of_tones = (peb.forward.template_forward(each.info) for each in (nerve, mean))
     stc = peb.invert(nerve, of_nerve, **window).stc
     peaks = (
@@ -44,6 +44,6 @@ if __name__ == "__main__":
     ctf = mne.EvokedArray(ctf.get_data(), ctf.info).apply_baseline((None, None))
     rows = [held_out(f"sample, {each.comment}", each, head.forward(), cov, tmin=0.05, tmax=0.2) for each in evokeds]
     rows += [held_out("median nerve", nerve, of_nerve, **window), held_out("tones, the mean", mean, of_tones)]
-    rows += [held_out("tones, each person", person, of_tones) for person in people]
+    rows += [held_out("tones, each subject", subject, of_tones) for subject in subjects]
     rows += [held_out("ctf, not averaged", ctf, peb.forward.template_forward(ctf.info))]
     print(pd.DataFrame(rows).groupby("recording", sort=False).mean().round(3))

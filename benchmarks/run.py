@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 import peb
-from benchmarks import cases, head, peers, scores
+from benchmarks import peers
+from benchmarks.truth import cases, head, scores
 
 
 def measure(case: cases.Case) -> dict:

@@ -20,14 +20,14 @@ times = np.arange(0, 60, 1 / info["sfreq"])
 places = np.array([[-12, -90, 10], [38, -22, 56], [45, -60, 30], [-40, 20, 30]])
 hertz, slopes = np.c_[[10, 20, 11, 17]], np.array([-0.015, 0.015, 0, 0])
 ages, rows = rng.uniform(20, 80, 48), []
-for person, age in enumerate(ages):
+for subject, age in enumerate(ages):
     amplitudes = 100e-9 * np.exp(slopes * (age - 50) + rng.normal(0, [0.05, 0.05, 0.4, 0.4]))
     rhythms = amplitudes[:, None] * np.sin(2 * np.pi * (hertz * times + rng.random((4, 1))))
     currents = peb.simulate.patches(forward, places, rhythms, sfreq=info["sfreq"], width_mm=8)
     rest = peb.simulate.continuous(forward, info, currents, random_state=rng)
     fit = peb.invert(rest, forward)
     rows.append(
-        peb.features.extract(fit, rest, ["power", "covariance"], bands=bands, labels=labels, person=str(person))
+        peb.features.extract(fit, rest, ["power", "covariance"], bands=bands, labels=labels, person=str(subject))
     )
 table = peb.features.join(rows)
 

@@ -10,21 +10,16 @@ from . import (
     report as report,
     simulate as simulate,
 )
-from .inverse import (
-    Comparison as Comparison,
+from .group import (
     Group as Group,
     GroupComparison as GroupComparison,
     GroupPriors as GroupPriors,
-    Inversion as Inversion,
-    Model as Model,
-    Power as Power,
-    compare as compare,
     compare_group as compare_group,
-    invert as invert,
     invert_group as invert_group,
     read_group as read_group,
     read_group_priors as read_group_priors,
-    read_inversion as read_inversion,
 )
+from .inverse import Model as Model, compare as compare, invert as invert
+from .results import Comparison as Comparison, Inversion as Inversion, Power as Power, read_inversion as read_inversion
 
 __version__: str

@@ -5,12 +5,12 @@ import numpy as np
 from scipy import fft
 
 from peb import mesh
-from peb.forward.channels import Channels
-from peb.forward.gain import lead_field
-from peb.forward.sources import read_sources, source_graph
+from peb.anatomy.sources import read_sources, source_graph
+from peb.forward.lead_fields import lead_field
 from peb.priors.base import require_width
+from peb.sensors.channels import Channels
 
-RandomState = int | np.random.Generator | None
+type RandomState = int | np.random.Generator | None
 
 # The root mean square of a single trial's noise, as in typical recordings. Each sensor adds white noise of its own, in
 # T, T/m and V; every part of the brain adds 1/f activity, which sums to this many A m.

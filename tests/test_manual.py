@@ -14,17 +14,17 @@ CHAPTERS = {
     "imaging": (
         [
             f"docs/{name}.md"
-            for name in ("inverting", "priors", "noise", "fusion", "fmri", "power", "features", "groups")
+            for name in ("inverting", "priors", "noise", "fusion", "fmri", "power", "prediction/features", "groups")
         ]
         + ["CONTRIBUTING.md"],
         ["a-peb.h5", "a.html", "features.npz", "models.html", "priors.h5"],
     ),
     "model": (["docs/model.md"], []),
     "reports": (["docs/reports.md"], ["report.html"]),
-    "prediction": (["docs/prediction.md"], ["age.html"]),
-    "covariances": (["docs/covariances.md"], []),
-    "decoding": (["docs/decoding.md"], []),
-    "people": (["docs/people.md"], []),
+    "prediction": (["docs/prediction/prediction.md"], ["age.html"]),
+    "covariances": (["docs/prediction/covariances.md"], []),
+    "decoding": (["docs/prediction/decoding.md"], []),
+    "people": (["docs/prediction/people.md"], []),
 }
 
 
@@ -48,7 +48,9 @@ def test_the_examples_in_the_manual_run(pages, written):
 
 
 def test_every_page_with_python_is_run():
-    with_python = {f"docs/{page.name}" for page in (ROOT / "docs").glob("*.md") if blocks(page, "python")}
+    with_python = {
+        page.relative_to(ROOT).as_posix() for page in (ROOT / "docs").rglob("*.md") if blocks(page, "python")
+    }
     assert with_python - {page for pages, _ in CHAPTERS.values() for page in pages} == set()
 
 

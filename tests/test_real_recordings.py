@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import peb
-from benchmarks import head, real
+from benchmarks import real
+from benchmarks.truth import head
 from peb.cli import main
 from tests.scenes import miss
 

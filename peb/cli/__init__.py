@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from peb.cli.arguments import make_parser
-from peb.cli.messages import reason, say, speaking
+from peb.cli.messages import say, speaking
+from peb.io.progress import reason
 
 # By custom, the exit status after bad arguments, Ctrl-C and a closed pipe.
 _USAGE, _INTERRUPTED, _CLOSED = 2, 130, 141

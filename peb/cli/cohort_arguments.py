@@ -17,13 +17,13 @@ _FEATURES = """
 
 
 def add_cohort_commands(commands: Any) -> None:
-    """The two commands that run on many people."""
+    """The two commands that run on many subjects."""
     group = _add(commands, "group", "invert a group under priors that are learned on everyone", _GROUP)
     group.add_argument("-o", "--out", default="peb-group", metavar="DIR", help="for the results (default: peb-group)")
     group.add_argument("--reference", metavar="ID", help="whose lead field is the reference (default: everyone's)")
     group.add_argument("--report", metavar="FILE", help="write an HTML report")
 
-    features = _add(commands, "features", "make a table of features with a row for each person or trial", _FEATURES)
+    features = _add(commands, "features", "make a table of features with a row for each subject or trial", _FEATURES)
     features.add_argument(
         "-o",
         "--out",
@@ -58,7 +58,7 @@ def _add(commands: Any, name: str, summary: str, examples: str) -> ArgumentParse
     parser = add_command(commands, name, summary, module="peb.cli.cohort_commands", examples=examples)
     parser.usage = "%(prog)s PEOPLE [options]"
     parser.add_argument(
-        "people",
+        "subjects",
         metavar="PEOPLE",
         help="a CSV or TSV table with the columns id and data, and perhaps forward, cov and bads; or a folder of "
         "MNE-BIDS-Pipeline derivatives",
@@ -69,7 +69,7 @@ def _add(commands: Any, name: str, summary: str, examples: str) -> ArgumentParse
     add_data_options(parser)
     bids = parser.add_argument_group("MNE-BIDS-Pipeline derivatives")
     bids.add_argument("--task", metavar="NAME", help="needed if there are several")
-    bids.add_argument("--session", metavar="NAME", help="only this one (default: each session is a person)")
+    bids.add_argument("--session", metavar="NAME", help="only this one (default: each session is a subject)")
     bids.add_argument("--use", choices=["epo", "ave", "raw"], help="the recordings (default: the first kind present)")
     scale = parser.add_argument_group("scale").add_mutually_exclusive_group()
     scale.add_argument("-j", "--jobs", type=int, metavar="N", help="local processes (default: one for each core)")

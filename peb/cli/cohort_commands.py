@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from peb import features
-from peb.cli.cohort import Outcome, Person, Settings, find_people, read_people, run_features, run_group
-from peb.cli.heads import subjects_in
+from peb.cli.cohort import Outcome, Settings, Subject, find_people, read_people, run_features, run_group
 from peb.cli.messages import mne_log, say
 from peb.cli.options import data_options, fit_options
 from peb.cli.outputs import require_apart
 from peb.cli.printing import print_files, print_json, print_table
 from peb.cli.summary import with_regions
-from peb.inverse.power import BANDS
-from peb.inverse.tables import format_number
+from peb.io.heads import subjects_in
+from peb.results.power import BANDS
+from peb.results.tables import format_number
 
 
 def run(arguments: Namespace) -> int:
@@ -31,30 +31,38 @@ def run(arguments: Namespace) -> int:
     how = {"n_jobs": arguments.jobs, "scheduler": arguments.scheduler, "overwrite": arguments.overwrite}
     with mne_log(arguments), subjects_in(arguments.subjects_dir):
         command = _features if arguments.command == "features" else _group
-        outcome, summary = command(_people(arguments), settings, arguments, how)
+        outcome, summary = command(_subjects(arguments), settings, arguments, how)
     _print(outcome, summary, arguments.json)
     if outcome.failed:
         say(f"error: the result lacks {', '.join(outcome.failed)}; mend the above and run the command again.")
     return int(bool(outcome.failed))
 
 
-def _people(arguments: Namespace) -> list[Person]:
-    source, choice = Path(arguments.people).expanduser(), {n: getattr(arguments, n) for n in ("task", "session", "use")}
+def _subjects(arguments: Namespace) -> list[Subject]:
+    source, choice = (
+        Path(arguments.subjects).expanduser(),
+        {n: getattr(arguments, n) for n in ("task", "session", "use")},
+    )
     if source.is_dir():
-        people = find_people(source, **choice)
+        subjects = find_people(source, **choice)
     elif any(choice.values()):
         raise ValueError(f"--task, --session and --use choose among derivatives, and {source} is not a folder of them.")
     else:
-        people = read_people(source)
-    read = [source, arguments.group_priors, arguments.montage, *(path for person in people for path in person.files)]
+        subjects = read_people(source)
+    read = [
+        source,
+        arguments.group_priors,
+        arguments.montage,
+        *(path for subject in subjects for path in subject.files),
+    ]
     require_apart([arguments.out, getattr(arguments, "report", None)], read)
-    return people
+    return subjects
 
 
-def _features(people: list[Person], settings: Settings, arguments: Namespace, how: dict) -> tuple[Outcome, dict]:
+def _features(subjects: list[Subject], settings: Settings, arguments: Namespace, how: dict) -> tuple[Outcome, dict]:
     labels = arguments.labels
     outcome = run_features(
-        people,
+        subjects,
         arguments.out,
         settings,
         kinds=arguments.features,
@@ -72,8 +80,10 @@ def _features(people: list[Person], settings: Settings, arguments: Namespace, ho
     return outcome, {"people": len(table.index.unique("id")), "rows": len(table), "blocks": blocks}
 
 
-def _group(people: list[Person], settings: Settings, arguments: Namespace, how: dict) -> tuple[Outcome, dict]:
-    outcome = run_group(people, arguments.out, settings, reference=arguments.reference, report=arguments.report, **how)
+def _group(subjects: list[Subject], settings: Settings, arguments: Namespace, how: dict) -> tuple[Outcome, dict]:
+    outcome = run_group(
+        subjects, arguments.out, settings, reference=arguments.reference, report=arguments.report, **how
+    )
     group = outcome.result
     tables = {"fits": group.to_data_frame().reset_index(), "sources": with_regions(group.sources, group.priors.space)}
     return outcome, {"people": len(group.fits), "free_energy": group.free_energy, **tables}

@@ -7,24 +7,26 @@ from typing import Any
 
 import mne
 
-from peb.cli.formats import read_noise
-from peb.cli.heads import read_heads, subjects_in
-from peb.cli.inputs import Choice, read_runs
-from peb.cli.messages import mne_log, step
+from peb.anatomy.sources import read_sources
+from peb.anatomy.volume import require_grid
+from peb.cli.messages import mne_log
 from peb.cli.models import make_models
 from peb.cli.options import data_options, fit_options
 from peb.cli.outputs import free_outputs
 from peb.cli.summary import fit_tables, print_fit
-from peb.forward.sources import read_sources
-from peb.forward.spectra import time_mask
-from peb.forward.volume import require_grid
-from peb.inverse import Comparison, compare
-from peb.inverse.files import atomic
+from peb.inverse import compare
 from peb.inverse.inputs import activity_of, give_covariance
 from peb.inverse.model import default_priors
 from peb.inverse.options import Options
-from peb.inverse.recording import Recording, default_window
+from peb.io.files import atomic
+from peb.io.formats import read_noise
+from peb.io.heads import read_heads, subjects_in
+from peb.io.progress import step
+from peb.io.runs import Choice, read_runs
 from peb.noise import compare_covariances
+from peb.results import Comparison
+from peb.results.recording import Recording, default_window
+from peb.sensors.spectra import time_mask
 
 # The arguments that name files to be read.
 _INPUTS = ("data", "forward", "cov", "empty_room", "baseline_noise", "noise", "montage", "info", "events")

@@ -8,11 +8,12 @@ import mne
 import numpy as np
 
 from peb import simulate
-from peb.cli.messages import mne_log, step
+from peb.cli.messages import mne_log
 from peb.cli.outputs import free_outputs
 from peb.cli.summary import fit_tables, print_fit
 from peb.forward import template_forward
 from peb.inverse import compare
+from peb.io.progress import step
 from peb.report import write_report
 
 # The demo's sources: both auditory cortices and the left hand area, in MNI mm, with their peak times in seconds.

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from peb import priors
-from peb.cli.formats import read_noise
 from peb.inverse import Model
 from peb.inverse.model import COMPARED
+from peb.io.formats import read_noise
 
 # The name of each further component in a model, and the option that supplies it.
 _EXTRAS = {

@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from peb.inverse.files import FilePath, writable
+from peb.io.files import FilePath, writable
 
 # None stands for an option that was not given.
-Names = Iterable[FilePath | None]
+type Names = Iterable[FilePath | None]
 
 
 def free_outputs(outputs: Names, inputs: Names, overwrite: bool) -> list[Path]:

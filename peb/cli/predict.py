@@ -12,12 +12,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from peb import features, predict
-from peb.cli.messages import say, step
+from peb.cli.messages import say
 from peb.cli.outputs import free_outputs
-from peb.cli.participants import Study, listed, read_study
 from peb.cli.printing import print_files, print_json, print_table
 from peb.features.export import write_rows
-from peb.inverse.files import atomic
+from peb.features.participants import Study, listed, read_study
+from peb.io.files import atomic
+from peb.io.progress import step
 
 
 def run(arguments: Namespace) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from peb.inverse.tables import format_number
+from peb.results.tables import format_number
 
 
 def print_table(title: str, table: pd.DataFrame) -> None:

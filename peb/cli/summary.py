@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from peb.anatomy.atlas import region_names
+from peb.anatomy.sources import Sources
 from peb.cli.printing import print_files, print_json, print_table
-from peb.forward.atlas import region_names
-from peb.forward.sources import Sources
-from peb.inverse import Comparison, Inversion
+from peb.results import Comparison, Inversion
 
 
 def fit_tables(comparison: Comparison) -> dict[str, pd.DataFrame]:

@@ -1,4 +1,4 @@
-"""Tables of named features, with a row for each person or trial, for prediction and decoding."""
+"""Tables of named features, with a row for each subject or trial, for prediction and decoding."""
 
 import lazy_loader
 

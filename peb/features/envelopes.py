@@ -6,8 +6,8 @@ import numpy as np
 from scipy import fft
 
 from peb.features.signals import Piece
-from peb.forward import spectra
-from peb.forward.spectra import Band
+from peb.sensors import spectra
+from peb.sensors.spectra import Band
 
 # The fewest samples of an envelope whose spread and correlation are defined by more than their number.
 _FEWEST = 3

@@ -12,9 +12,9 @@ from zipfile import BadZipFile
 import numpy as np
 import pandas as pd
 
-from peb.features.lines import MISSING, open_lines, read_number
 from peb.features.table import TRIAL_LEVELS
-from peb.inverse.files import FilePath, atomic
+from peb.io.files import FilePath, atomic
+from peb.io.lines import MISSING, open_lines, read_number
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 _TEXT_LEVELS = ("id", "event")

@@ -13,13 +13,13 @@ from peb.features.kinds import Measures
 from peb.features.signals import Signals, event_names
 from peb.features.spectrum import SHORTEST, long_enough
 from peb.features.table import TRIAL_LEVELS, block_name, column_names
-from peb.forward.spectra import Band, Window, without_bad_epochs
-from peb.inverse import Inversion
 from peb.inverse.inputs import Data
-from peb.inverse.power import BANDS, checked_bands
-from peb.inverse.recording import Recording
 from peb.priors.user import AnyLabel, label_list
 from peb.reml.threads import few_threads
+from peb.results import Inversion
+from peb.results.power import BANDS, checked_bands
+from peb.results.recording import Recording
+from peb.sensors.spectra import Band, Window, without_bad_epochs
 
 KINDS = ("power", "variability", "correlation", "covariance", "alpha_peak", "slope", "latency")
 LABELLED_KINDS = ("variability", "correlation")
@@ -108,7 +108,9 @@ def _recordings(data: Data, per_trial: bool) -> list[Recording]:
     recordings: list[Any] = list(data) if isinstance(data, list | tuple) else [data]
     if not recordings:
         raise ValueError("The list of recordings is empty; pass at least one.")
-    if strangers := [each for each in recordings if not isinstance(each, mne.BaseEpochs if per_trial else Recording)]:
+    if strangers := [
+        each for each in recordings if not isinstance(each, mne.BaseEpochs if per_trial else Recording.__value__)
+    ]:
         expected = "per_trial needs mne.Epochs" if per_trial else "pass Evoked, Epochs or Raw data"
         raise TypeError(f"The data are a {type(strangers[0]).__name__}; {expected}.")
     return list(map(without_bad_epochs, recordings))

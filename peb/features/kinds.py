@@ -10,7 +10,7 @@ from peb.features import envelopes, latency, sensors, spectrum
 from peb.features.maps import source_names
 from peb.features.signals import Piece, Signals
 from peb.features.table import pair_names
-from peb.forward.spectra import Band, Window
+from peb.sensors.spectra import Band, Window
 
 # Power is given in (nA m)².
 _POWER_UNIT = 1e-18

@@ -7,9 +7,9 @@ import numpy as np
 
 from peb.features.signals import Signals, event_names
 from peb.features.spectrum import summit
-from peb.forward import spectra
-from peb.forward.spectra import Window
-from peb.inverse.recording import Condition, remove_baseline
+from peb.results.recording import Condition, remove_baseline
+from peb.sensors import spectra
+from peb.sensors.spectra import Window
 
 
 def of_conditions(signals: Signals, window: Window) -> dict[str, float]:

@@ -8,12 +8,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from peb.anatomy.sources import Sources, read_sources, source_graph
 from peb.features.table import blocks
-from peb.forward.sources import Sources, read_sources, source_graph
-from peb.inverse.labels import label_masks
 from peb.priors.user import AnyLabel
+from peb.results.labels import label_masks
 
-Labels = AnyLabel | Sequence[AnyLabel] | None
+type Labels = AnyLabel | Sequence[AnyLabel] | None
 
 # The kinds of feature whose items are sources or labels, but for the one that describes the whole brain.
 _PLACED_KINDS, _WHOLE = ("power", "variability", "slope"), "brain"

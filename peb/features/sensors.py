@@ -6,8 +6,8 @@ import mne
 import numpy as np
 
 from peb.features.signals import Piece
-from peb.forward.channels import Channels
-from peb.forward.spectra import Band, BandScatters
+from peb.sensors.channels import Channels
+from peb.sensors.spectra import Band, BandScatters
 
 # To µV, fT and fT/cm, so that no type of sensor vanishes in the rounding error of another.
 _SCALES = {"eeg": 1e6, "mag": 1e15, "grad": 1e13}

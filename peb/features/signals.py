@@ -1,4 +1,4 @@
-"""One person's recordings as a stream of a few linear combinations of their channels."""
+"""One subject's recordings as a stream of a few linear combinations of their channels."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,12 +8,12 @@ from typing import NamedTuple
 import mne
 import numpy as np
 
-from peb.forward import spectra
-from peb.forward.spectra import Window
-from peb.inverse import Inversion
-from peb.inverse.labels import label_filter
-from peb.inverse.recording import Recording
 from peb.priors.user import AnyLabel
+from peb.results import Inversion
+from peb.results.labels import label_filter
+from peb.results.recording import Recording
+from peb.sensors import spectra
+from peb.sensors.spectra import Window
 
 
 class Piece(NamedTuple):

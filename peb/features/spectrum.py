@@ -7,7 +7,7 @@ import numpy as np
 from scipy import signal
 
 from peb.features.signals import Piece
-from peb.forward.spectra import Band
+from peb.sensors.spectra import Band
 
 # The slope is fitted between these frequencies, in Hz, outside the range in which the alpha peak is sought.
 _APERIODIC, _ALPHA = (2.0, 40.0), (7.0, 14.0)

@@ -35,14 +35,14 @@ def blocks(table: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
 
 
 def join(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    """The tables of several people, one below the other. What a person lacks is NaN."""
+    """The tables of several subjects, one below the other. What a subject lacks is NaN."""
     tables = list(tables)
     if not tables:
         raise ValueError("There are no tables to join; pass those of peb.features.extract.")
     if len({tuple(table.index.names) for table in tables}) > 1:
         raise ValueError("Some tables have a row for each trial and some do not; extract all with the same per_trial.")
-    counts = Counter(person for table in tables for person in table.index.unique("id"))
-    if repeated := [person for person, count in counts.items() if count > 1]:
+    counts = Counter(subject for table in tables for subject in table.index.unique("id"))
+    if repeated := [subject for subject, count in counts.items() if count > 1]:
         raise ValueError(f"The id {repeated[0]!r} is in more than one table; give extract each one's person=.")
     joined = pd.concat(tables)
     numbers, names = blocks(joined)
@@ -50,7 +50,7 @@ def join(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
     for number, name in enumerate(names):
         inside = known[:, numbers == number]
         if name.startswith("power.") and not inside[inside.any(axis=1)].all(axis=0).any():
-            raise ValueError("The people have no source or label in common; use labels that all their heads share.")
+            raise ValueError("The subjects have no source or label in common; use labels that all their heads share.")
     return joined.iloc[:, np.argsort(numbers, kind="stable")]
 
 

@@ -1,6 +1,5 @@
-"""MNE objects to arrays, and the template head."""
+"""Lead fields, their error, and the template head."""
 
-from peb.forward.anatomy import template_labels, template_subjects_dir
-from peb.forward.template import template_forward
+from peb.forward.template import template_forward, template_labels, template_subjects_dir
 
 __all__ = ["template_forward", "template_labels", "template_subjects_dir"]

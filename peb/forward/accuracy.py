@@ -5,9 +5,9 @@ from typing import NamedTuple
 import mne
 import numpy as np
 
-from peb.forward.anatomy import is_template
-from peb.forward.channels import Channels
-from peb.forward.sources import Sources
+from peb.anatomy.fsaverage import is_template
+from peb.anatomy.sources import Sources
+from peb.sensors.channels import Channels
 
 # With fewer electrodes than this, a far field cannot be told from any other.
 _FEWEST_ELECTRODES = 8
@@ -20,7 +20,7 @@ class HeadError(NamedTuple):
     misplace_mm: float
 
 
-# A person's own MRI with a careful coregistration, and a template.
+# A subject's own MRI with a careful coregistration, and a template.
 _OWN, _TEMPLATE = HeadError(0.03, 3.0), HeadError(0.1, 20.0)
 
 

@@ -10,7 +10,7 @@ from mne.utils import logger
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from peb.forward import anatomy
+from peb.anatomy import fsaverage
 
 # How far a head is expected to differ from the template in its own head frame: rotation (radians), shift (m) and log
 # scale. A scalp is nearly a sphere, so without this its rotation would be free.
@@ -35,8 +35,8 @@ class Scalp:
     normals: np.ndarray
 
     @classmethod
-    def load(cls) -> "Scalp":
-        surface = anatomy.template_scalp()
+    def load(cls) -> Scalp:
+        surface = fsaverage.template_scalp()
         return cls(KDTree(surface["rr"]), surface["nn"])
 
     def height(self, points: np.ndarray) -> np.ndarray:
@@ -59,7 +59,7 @@ def register(info: mne.Info, scalp: Scalp) -> np.ndarray:
     to_mni = _fit(scalp, points, None)
     if fiducials is not None:
         placed = apply_trans(to_mni, fiducials)
-        misses = np.linalg.norm(placed - anatomy.template_fiducials(), axis=1)
+        misses = np.linalg.norm(placed - fsaverage.template_fiducials(), axis=1)
         if (np.abs(scalp.height(placed)).max() < _NEAR_SCALP and misses.max() < _NEAR_LANDMARK) or len(points) < 6:
             to_mni = _fit(scalp, points, fiducials)
         else:
@@ -78,7 +78,7 @@ def register(info: mne.Info, scalp: Scalp) -> np.ndarray:
 def _fit(scalp: Scalp, points: np.ndarray, fiducials: np.ndarray | None) -> np.ndarray:
     from scipy.optimize import least_squares
 
-    standard, landmarks = anatomy.template_head_to_mni(), anatomy.template_fiducials()
+    standard, landmarks = fsaverage.template_head_to_mni(), fsaverage.template_fiducials()
     point_std = _MISS_STD * np.sqrt(max(1, len(points) / _INDEPENDENT_POINTS))
 
     def transform(scores: np.ndarray) -> np.ndarray:

@@ -1,13 +1,16 @@
-"""A forward model for a person without an MRI."""
+"""The template head, for a subject without an MRI: its forward model, parcels and surfaces."""
+
+from pathlib import Path
 
 import mne
 import numpy as np
 from mne.transforms import Transform, apply_trans
 
-from peb.forward import anatomy
+from peb import mesh
+from peb.anatomy import fsaverage
 from peb.forward.registration import Scalp, register
 
-# An on-scalp sensor may fall this far, in m, inside a skin that is not the person's own.
+# An on-scalp sensor may fall this far, in m, inside a skin that is not the subject's own.
 _DEEPEST_SENSOR = 0.01
 
 
@@ -35,7 +38,7 @@ def template_forward(info: mne.Info, *, spacing: str = "oct6") -> mne.Forward:
     to_mni = register(info, scalp)
     _require_head_in_helmet(info, to_mni, scalp)
     size = 1 / np.cbrt(np.linalg.det(to_mni))
-    src, bem = anatomy.template_source_space(spacing), anatomy.template_bem()
+    src, bem = fsaverage.template_source_space(spacing), fsaverage.template_bem()
     # The solution of a boundary element model does not depend on its size, so the cached one serves.
     bem["surfs"] = [mne.surface.complete_surface_info(layer | {"rr": size * layer["rr"]}) for layer in bem["surfs"]]
     for hemi in src:
@@ -46,6 +49,41 @@ def template_forward(info: mne.Info, *, spacing: str = "oct6") -> mne.Forward:
     forward = mne.make_forward_solution(info, rigid, src, bem, meg=meg, eeg="eeg" in types, on_inside="ignore")
     forward["mri_head_t"]["trans"] = forward["info"]["mri_head_t"]["trans"] = np.linalg.inv(to_mni)
     return forward
+
+
+def template_subjects_dir() -> Path:
+    """A FreeSurfer subjects folder that holds the template cortex, for MNE's morphing and plotting functions.
+
+    Returns
+    -------
+    pathlib.Path
+        In the user's cache folder, or in ``PEB_CACHE``. It is filled on first use.
+    """
+    return fsaverage.template_folder()
+
+
+def template_labels(n_parcels: int = 50) -> list[mne.Label]:
+    """A geodesic parcellation of the template cortex, without the medial wall.
+
+    Parameters
+    ----------
+    n_parcels : int
+        The number in each hemisphere.
+
+    Returns
+    -------
+    list of mne.Label
+        Of subject "fsaverage", the left hemisphere first.
+    """
+    labels = []
+    for hemi in fsaverage.SIDES:
+        points, triangles = fsaverage.cortex_file("white", hemi)
+        cortex = np.setdiff1d(np.arange(len(points)), fsaverage.template_wall(hemi))
+        parcels = mesh.parcellate(mesh.surface_graph(points, triangles)[cortex][:, cortex], n_parcels)
+        for number in range(n_parcels):
+            vertices, name = cortex[parcels == number], f"parcel{number + 1:03}-{hemi}"
+            labels.append(mne.Label(vertices, points[vertices] / 1e3, hemi=hemi, name=name, subject=fsaverage.SUBJECT))
+    return labels
 
 
 def _with_positions(info: mne.Info) -> mne.Info:

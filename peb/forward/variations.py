@@ -11,8 +11,8 @@ import mne
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from peb.forward.anatomy import CONDUCTIVITY
-from peb.forward.channels import Channels
+from peb.anatomy.fsaverage import CONDUCTIVITY
+from peb.sensors.channels import Channels
 
 # The prior standard deviation of each parameter. The head moves among the sensors along and about the axes of the head
 # frame, and the skull's conductivity is multiplied by exp(log_skull).

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from peb.reml.gain import Gain
+from peb.reml.gain import ModalityGain
 
 # No error in a skull makes EEG this much stronger than its lead field says. Beyond it, the MEG is what is too weak.
 _STRONGEST_EEG = 6.0
@@ -43,12 +43,16 @@ class Modalities:
     powers: np.ndarray
     excesses: dict[str, float]
 
-    def unknown_gain(self) -> Gain:
+    def unknown_gain(self) -> ModalityGain:
         """The gain of EEG against MEG, before it is learned; known to be 1 unless there are both."""
-        return Gain(self.parts["eeg"], self.powers) if "eeg" in self.parts and len(self.parts) > 1 else Gain()
+        return (
+            ModalityGain(self.parts["eeg"], self.powers)
+            if "eeg" in self.parts and len(self.parts) > 1
+            else ModalityGain()
+        )
 
     def table(
-        self, gain: Gain, recorded: np.ndarray, fitted: np.ndarray, noise: np.ndarray, precision: np.ndarray
+        self, gain: ModalityGain, recorded: np.ndarray, fitted: np.ndarray, noise: np.ndarray, precision: np.ndarray
     ) -> pd.DataFrame:
         """`Inversion.modalities`.
 
@@ -118,6 +122,6 @@ def silent_modality(table: pd.DataFrame) -> pd.DataFrame:
     return silent.assign(weight=0.0, gain=1.0, gain_std=0.0, variance_explained=0.0, precision_share=0.0)
 
 
-def meg_gain(gain: Gain) -> float:
+def meg_gain(gain: ModalityGain) -> float:
     """The factor on the MEG lead field. The skull hardly changes it, so it is 1 unless the MEG has lost its signal."""
     return float(np.exp(-gain.log)) if gain.log > np.log(_STRONGEST_EEG) else 1.0

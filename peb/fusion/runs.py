@@ -11,8 +11,8 @@ import mne
 import numpy as np
 from scipy import linalg
 
-from peb.forward.channels import Channels
-from peb.forward.gain import is_fixed, sampled_fields
+from peb.forward.lead_fields import is_fixed, sampled_fields
+from peb.sensors.channels import Channels
 
 _SAMPLED_SOURCES = 1500
 # ε, as a share of the power of the strongest field pattern.
@@ -90,7 +90,7 @@ def run_fields(forwards: Sequence[mne.Forward], channels: Channels) -> np.ndarra
         if vertices[0] != vertices[1] or is_fixed(forward) != is_fixed(first):
             raise ValueError(
                 f"Forward models 0 and {number} differ in their sources or orientation; make every run's on one source "
-                "space with the same mindist, and pass different people to peb.invert_group."
+                "space with the same mindist, and pass different subjects to peb.invert_group."
             )
         picked, sample = sampled_fields(forward, channels, _SAMPLED_SOURCES)
         if not is_fixed(forward):

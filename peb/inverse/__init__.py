@@ -1,4 +1,4 @@
-"""`invert`, `compare`, their counterparts for a group, and their results."""
+"""`invert` and `compare`: prepare the data, learn the weights, and form the posterior."""
 
 import lazy_loader
 

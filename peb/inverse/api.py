@@ -5,15 +5,16 @@ from typing import Any
 
 import mne
 
-from peb.inverse.comparison import Comparison
-from peb.inverse.fitting import fit_posed
+from peb.forward.lead_fields import Forwards
+from peb.inverse.fitting import fit_prepared
 from peb.inverse.held_out import held_out_errors, sensor_regions
-from peb.inverse.inputs import Data, Forwards, gather
+from peb.inverse.inputs import Data, gather
 from peb.inverse.model import COMPARED, Model, Noise, Priors, named_models
 from peb.inverse.options import Options
-from peb.inverse.posing import pose
-from peb.inverse.result import Inversion
+from peb.inverse.prepare import prepare
 from peb.reml.threads import few_threads
+from peb.results.comparison import Comparison
+from peb.results.inversion import Inversion
 
 
 def invert(
@@ -110,5 +111,5 @@ def _fit(
     with few_threads():
         inputs = gather(data, forward, noise_cov, models, Options.named(options))
         regions = sensor_regions(inputs) if held_out else []
-        reduction, fits = fit_posed(pose(inputs))
+        reduction, fits = fit_prepared(prepare(inputs))
         return Comparison(fits, held_out_errors(reduction, inputs, regions) if held_out else None)

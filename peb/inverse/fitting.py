@@ -1,7 +1,8 @@
 """Fit models to the reduced data."""
 
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from copy import replace
+from dataclasses import asdict
 from functools import cache, partial
 from importlib.metadata import version
 from typing import Any
@@ -12,27 +13,27 @@ from mne.utils import logger
 from scipy import sparse
 
 from peb import reml
-from peb.forward.gain import lead_field
+from peb.forward.lead_fields import lead_field
 from peb.forward.variations import SKULL, Variations
 from peb.fusion.modalities import silent_modality
-from peb.inverse.filter import Filter
-from peb.inverse.findings import Findings, Moments, summarise
 from peb.inverse.head_search import Head, search_head
 from peb.inverse.learning import Learned, learn
 from peb.inverse.model import Model
 from peb.inverse.options import Options
-from peb.inverse.posing import Posed, orientation_of, pose, sensor_terms
+from peb.inverse.prepare import Prepared, orientation_of, prepare, sensor_terms
 from peb.inverse.reduction import Reduction
-from peb.inverse.result import Inversion
-from peb.inverse.sensor_fit import SensorFit
 from peb.inverse.terms import total, weight_table
 from peb.priors import Problem
-from peb.reml.gain import Gain
+from peb.reml.gain import ModalityGain
+from peb.results.filter import Filter
+from peb.results.inversion import Inversion
+from peb.results.sensor_fit import SensorFit
+from peb.results.source_table import Moments, SourceTable, summarise
 
 
-def fit_posed(posed: Posed) -> tuple[Reduction, dict[str, Inversion]]:
+def fit_prepared(prepared: Prepared) -> tuple[Reduction, dict[str, Inversion]]:
     """Fit each of the models. If a modality proves silent, start again without it."""
-    inputs, reduction, problems = posed
+    inputs, reduction, problems = prepared
     fits = {
         name: _fit_model(reduction, problems[id(each.forward)], each, inputs.options)
         for name, each in inputs.models.items()
@@ -42,7 +43,7 @@ def fit_posed(posed: Posed) -> tuple[Reduction, dict[str, Inversion]]:
         return reduction, fits
     modality = silent["modality"].item()
     logger.warning(f"peb: leaving out the {modality} channels, which show almost nothing of the others' response")
-    reduction, fits = fit_posed(pose(inputs.without(reduction.modalities.masks[modality])))
+    reduction, fits = fit_prepared(prepare(inputs.without(reduction.modalities.masks[modality])))
     return reduction, {
         name: replace(fit, modalities=pd.concat([fit.modalities, silent], ignore_index=True))
         for name, fit in fits.items()
@@ -51,17 +52,21 @@ def fit_posed(posed: Posed) -> tuple[Reduction, dict[str, Inversion]]:
 
 def _fit_model(reduction: Reduction, problem: Problem, model: Model, options: Options) -> Inversion:
     """Learn the model's head and weights, and build the filter that they give."""
-    noise, priors, samples = sensor_terms(reduction, problem, model), model.source_priors(), reduction.samples
+    noise, samples = sensor_terms(reduction, problem, model), reduction.samples
     # The skull is what makes the gain wrong, and the two could not be told apart.
-    gain = Gain() if SKULL.keys() & model.head_parameters(reduction.channels) else reduction.modalities.unknown_gain()
-    fit = partial(learn, noise=noise, priors=priors, gain=gain)
+    gain = (
+        ModalityGain()
+        if SKULL.keys() & model.head_parameters(reduction.channels)
+        else reduction.modalities.unknown_gain()
+    )
+    fit = partial(learn, noise=noise, model=model, gain=gain)
     problem, head = _fit_head(reduction, problem, model, fit)
     learned = fit(problem)
     if not learned.evidence.converged:
         logger.warning("peb: the fit did not converge; see fit.converged")
-    hyperparameters = weight_table(learned.terms, reduction.unit**2 * reduction.dilution)
+    hyperparameters = weight_table(learned.terms, reduction.unit**2 * reduction.per_sample_scale)
     # The filter meets single time points. With the weights of the temporal modes it would pass far too much noise.
-    learned = learned.diluted(reduction.dilution)
+    learned = learned.per_sample(reduction.per_sample_scale)
     posterior = _posterior(learned)
     sensors = _sensor_fit(reduction, posterior.fitted, options)
     return Inversion(
@@ -69,7 +74,7 @@ def _fit_model(reduction: Reduction, problem: Problem, model: Model, options: Op
         sensors=sensors,
         conditions=reduction.conditions,
         ongoing=np.empty(0) if options.activity == "evoked" else _ongoing(reduction, learned, posterior),
-        findings=_findings(learned, posterior, reduction.unit),
+        findings=_source_table(learned, posterior, reduction.unit),
         hyperparameters=hyperparameters,
         modalities=_modalities(reduction, learned, posterior.fitted, sensors.projector),
         head=head.table(),
@@ -109,7 +114,7 @@ def _posterior(learned: Learned) -> reml.Posterior:
     chances = [patch.choice.probability * patch.choice.chances for patch in learned.patches or []]
     gain = gain.reshape(-1, gain.shape[2]).T
     factor = sparse.hstack([sparse.csc_array((gain.shape[1], 0)), *steady])
-    return reml.posterior(gain, factor, noise, list(map(reml.Alternatives, patches, chances)))
+    return reml.posterior(gain, factor, noise, list(map(reml.Alternatives, patches, chances, strict=False)))
 
 
 def _modalities(reduction: Reduction, learned: Learned, fitted: np.ndarray, projector: np.ndarray) -> pd.DataFrame:
@@ -151,7 +156,7 @@ def _filter(reduction: Reduction, learned: Learned, posterior: reml.Posterior) -
         operator=reduction.unit * reduction.operator,
         weights=posterior.filter.reshape(problem.gain.shape),
         noise_variance=as_reported(posterior.noise_variance),
-        unresolved_variance=as_reported(posterior.variance - posterior.noise_variance + learned.doubt),
+        unresolved_variance=as_reported(posterior.variance - posterior.noise_variance + learned.model_error_variance),
         null_variance=as_reported(passed if reduction.whitening.shared is not None else posterior.noise_variance),
         courses=np.linalg.qr(reduction.samples)[0].T / (reduction.unit * np.sqrt(power)),
         nave=reduction.nave,
@@ -169,9 +174,9 @@ def _sensor_fit(reduction: Reduction, fitted: np.ndarray, options: Options) -> S
     return SensorFit(places, projector, fields / reduction.unit, whitening.whitener, measured, sensors.band, ongoing)
 
 
-def _findings(learned: Learned, posterior: reml.Posterior, unit: float) -> Findings:
+def _source_table(learned: Learned, posterior: reml.Posterior, unit: float) -> SourceTable:
     if learned.patches is None:
-        return Findings()
+        return SourceTable()
     problem = learned.problem
     directions = problem.sources.frames[:, : problem.spread.shape[1]].reshape(-1, 3)
     filters, with_modes = np.zeros((2, len(learned.sparse), 3, len(problem.samples)))

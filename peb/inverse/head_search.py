@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from peb.inverse.tables import Z_95
+from peb.results.tables import Z_95
 
 # In prior standard deviations: how far to either side each parameter is tried at first, how far apart the points are
 # that give the curvature, and how far any parameter may go.
 _FIRST_STRIDES, _STRIDE, _REACH = (1.0, 0.5), 0.5, 3.0
 
-Objective = Callable[[np.ndarray], float]
+type Objective = Callable[[np.ndarray], float]
 
 
 class Head(NamedTuple):

@@ -6,16 +6,16 @@ import mne
 import numpy as np
 import pandas as pd
 
-from peb.forward.gain import lead_field
+from peb.forward.lead_fields import lead_field
 from peb.forward.variations import Variations
-from peb.inverse.filter import Filter
-from peb.inverse.fitting import fit_posed
+from peb.inverse.fitting import fit_prepared
 from peb.inverse.inputs import Inputs
 from peb.inverse.options import Options
-from peb.inverse.posing import pose
+from peb.inverse.prepare import prepare
 from peb.inverse.reduction import Reduction
 from peb.inverse.response import band_spectrum
-from peb.inverse.result import Inversion
+from peb.results.filter import Filter
+from peb.results.inversion import Inversion
 
 # The sensors are halved this often, which makes eight regions.
 _HALVINGS = 3
@@ -28,7 +28,7 @@ def held_out_errors(reduction: Reduction, inputs: Inputs, regions: list[np.ndarr
     prediction, models = _Prediction(reduction, inputs.options), inputs.models
     errors = pd.Series(0.0, list(models), name="held_out_error")
     for region in regions:
-        fits = fit_posed(pose(inputs.without(region)))[1]
+        fits = fit_prepared(prepare(inputs.without(region)))[1]
         errors += [prediction.errors(fits[name], model.forward)[region].sum() for name, model in models.items()]
     return errors
 

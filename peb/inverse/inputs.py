@@ -1,24 +1,25 @@
-"""One person's MNE objects, checked and matched with each other."""
+"""One subject's MNE objects, checked and matched with each other."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeAlias
+from copy import replace
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import mne
 import numpy as np
 from mne.utils import logger
 
-from peb.forward.channels import Channels, brain_channels, common_channels
-from peb.forward.spectra import without_bad_epochs
+from peb.forward.lead_fields import Forwards
 from peb.fusion import central_run, run_fields
 from peb.inverse.model import Model
 from peb.inverse.options import Options
-from peb.inverse.recording import Recording
 from peb.noise import select_covariance
+from peb.results.recording import Recording
+from peb.sensors.channels import Channels, brain_channels, common_channels
+from peb.sensors.spectra import without_bad_epochs
 
-Data: TypeAlias = Recording | Sequence[Recording]
-Forwards: TypeAlias = mne.Forward | Sequence[mne.Forward]
+type Data = Recording | Sequence[Recording]
 
 # Every vertex of a FreeSurfer cortex, with room to spare.
 MAX_SOURCES = 500_000
@@ -59,7 +60,7 @@ class Inputs:
         """Those of the models, each once."""
         return list({id(model.forward): model.forward for model in self.models.values()}.values())
 
-    def without(self, region: np.ndarray) -> "Inputs":
+    def without(self, region: np.ndarray) -> Inputs:
         """The same without the channels in the mask `region`."""
         kept, runs = self.channels.pick(~region), None if self.runs is None else self.runs[:, ~region]
         return replace(self, runs=runs, channels=kept, options=self.options.for_fewer(self.channels, kept))
@@ -91,7 +92,7 @@ def gather(
     recordings, heads = checked_arguments(data, forward, noise_cov, models)
     recordings, first = list(map(without_bad_epochs, recordings)), next(iter(heads.values()))
     evokeds = list(map(_evoked, recordings))
-    entries = tuple(map(Entry, _names(evokeds, len(first) > 1), recordings, evokeds))
+    entries = tuple(map(Entry, _names(evokeds, len(first) > 1), recordings, evokeds, strict=False))
     options = replace(options, activity=activity_of(recordings, options))
     logger.info(f"peb: fitting the priors to the {options.activity} activity")
     if noise_cov is None and give_covariance(recordings):
@@ -115,7 +116,7 @@ def _recordings(data: Any) -> list[Recording]:
     recordings = list(data) if isinstance(data, Sequence) and not isinstance(data, str) else [data]
     if not recordings:
         raise ValueError("The list of conditions is empty; pass at least one mne.Evoked.")
-    if strangers := [each for each in recordings if not isinstance(each, Recording)]:
+    if strangers := [each for each in recordings if not isinstance(each, Recording.__value__)]:
         raise TypeError(
             f"The data are a {type(strangers[0]).__name__}, not an mne.Evoked, Epochs or Raw, or a list of them; "
             "the order of the arguments is (evoked, forward, noise_cov)."

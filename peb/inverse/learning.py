@@ -1,23 +1,25 @@
 """Learn the weights of a model's components, the gain between the modalities, and the patches of a sparse prior."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from copy import replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from peb import reml
 from peb.forward.accuracy import head_error
 from peb.fusion.modalities import meg_gain
+from peb.inverse.model import Model
 from peb.inverse.terms import Term
-from peb.priors import MSP, Prior, Problem
+from peb.priors import Problem
 from peb.priors.base import HYPERPRIOR, require_few
-from peb.priors.dictionary import Patch
 from peb.priors.hints import Hints
 from peb.reml.components import outer
 from peb.reml.estimate import scatter_of
-from peb.reml.gain import Gain
+from peb.reml.gain import ModalityGain
 from peb.reml.pruning import estimate_and_prune
-from peb.reml.search import search
+from peb.search.dictionary import Patch
+from peb.search.selection import search
 
 # ReML stops when a step promises fewer nats than this.
 _TOLERANCE = 1e-6
@@ -30,37 +32,37 @@ _MODEL_ERROR = 5.0
 class Learned:
     """The `steady` terms and their `evidence`. `problem` has the `gain` in the fields of sources that can be active.
 
-    With a sparse prior, `patches` are the sources found, each with its term in `sparse`. `doubt` is the prior variance
-    that each source and orientation would have if what was put down to model error were current after all.
+    With a sparse prior, `patches` are the sources found, each with its term in `sparse`.
+    `model_error_variance` is what each source and orientation would have if the model error were current after all.
     """
 
     problem: Problem
     steady: list[Term]
     evidence: reml.Estimate
-    gain: Gain
+    gain: ModalityGain
     patches: list[Patch] | None = None
     sparse: list[Term] = field(default_factory=list)
-    doubt: np.ndarray | float = 0.0
+    model_error_variance: np.ndarray | float = 0.0
 
     @property
     def terms(self) -> list[Term]:
         """All of them."""
         return self.steady + self.sparse
 
-    def diluted(self, share: float) -> "Learned":
+    def per_sample(self, share: float) -> Learned:
         """The same with `share` of every source variance."""
         steady, sparse = (
             [term if term.factor is None else replace(term, weight=share * term.weight) for term in terms]
             for terms in (self.steady, self.sparse)
         )
-        return replace(self, steady=steady, sparse=sparse, doubt=share * self.doubt)
+        return replace(self, steady=steady, sparse=sparse, model_error_variance=share * self.model_error_variance)
 
 
-def learn(problem: Problem, noise: Sequence[Term], priors: Sequence[Prior], gain: Gain) -> Learned:
-    """Fit the `noise` terms and the components of the `priors`, of which at most one is sparse."""
-    priors = sorted(priors, key=lambda prior: isinstance(prior, MSP))
-    msp = priors[-1]
-    maps = [prior for prior in priors if prior.is_hint() and isinstance(msp, MSP)]
+def learn(problem: Problem, noise: Sequence[Term], model: Model, gain: ModalityGain) -> Learned:
+    """Fit the `noise` terms and the components of the model's priors, with the solver that those need."""
+    msp = model.sparse_prior()
+    priors = sorted(model.source_priors(), key=lambda prior: prior is msp)
+    maps = [prior for prior in priors if prior.is_hint() and msp]
     offered = [component for prior in priors if prior not in maps for component in prior.components(problem)]
     parts = [part for part in offered if part.factor.shape[1] or not part.details]
     nothing = reml.Diagonal(np.zeros(len(problem.samples)))
@@ -73,7 +75,7 @@ def learn(problem: Problem, noise: Sequence[Term], priors: Sequence[Prior], gain
     hyperprior = reml.Hyperprior(*np.transpose([(each.mean, each.variance) for each in beliefs]))
     components = [term.in_sensors for term in noise], [term.in_sensors for term in sources]
     count, cost = problem.n_samples, sum(part.cost for part in parts)
-    if not isinstance(msp, MSP):
+    if msp is None:
         scatter, optional = scatter_of(problem.samples), [part.optional for part in parts]
         evidence, gain = estimate_and_prune(
             scatter, *components, gain, optional, n_samples=count, hyperprior=hyperprior, tol=_TOLERANCE
@@ -124,7 +126,11 @@ def _with_gain(learned: Learned, n_noise: int) -> Learned:
     )
     problem = replace(problem, gain=corrected.reshape(problem.gain.shape))
     return replace(
-        learned, problem=problem, steady=learned.steady[:n_noise] + steady, sparse=sparse, doubt=unit * learned.doubt
+        learned,
+        problem=problem,
+        steady=learned.steady[:n_noise] + steady,
+        sparse=sparse,
+        model_error_variance=unit * learned.model_error_variance,
     )
 
 
@@ -145,5 +151,5 @@ def _with_patches(learned: Learned, patches: list[Patch]) -> Learned:
         steady=[*terms, replace(background, weight=background.weight - error)],
         patches=[patches[at] for at in order],
         sparse=[replace(found[at], name=f"patch {number}") for number, at in enumerate(order, 1)],
-        doubt=error * background.factor.power(2).sum(axis=1),
+        model_error_variance=error * background.factor.power(2).sum(axis=1),
     )

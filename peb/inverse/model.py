@@ -1,16 +1,17 @@
 """A model: source priors, further noise components and, optionally, a head of its own."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from copy import replace
+from dataclasses import dataclass
+from typing import Any
 
 import mne
 
-from peb.forward.channels import Channels
 from peb.forward.variations import COREGISTRATION, SKULL
 from peb.priors import COH, EBB, IID, MSP, Labels, NoiseCovariance, NoisePrior, Prior
 from peb.priors.base import require_few
 from peb.priors.user import AnyLabel
+from peb.sensors.channels import Channels
 
 NAMED_PRIORS: dict[str, Prior] = {"msp": MSP(), "iid": IID(), "coh": COH(), "ebb": EBB(), "ebb-depth": EBB(depth=0.7)}
 # What is compared unless the user says otherwise.
@@ -18,8 +19,8 @@ COMPARED = ("msp", "iid", "coh", "ebb")
 
 _HEAD_PARAMETERS = {False: {}, True: COREGISTRATION | SKULL, "coregistration": COREGISTRATION, "skull": SKULL}
 
-Priors: TypeAlias = str | Prior | AnyLabel | Sequence[str | Prior | AnyLabel]
-Noise: TypeAlias = NoisePrior | mne.Covariance | Sequence[NoisePrior | mne.Covariance] | None
+type Priors = str | Prior | AnyLabel | Sequence[str | Prior | AnyLabel]
+type Noise = NoisePrior | mne.Covariance | Sequence[NoisePrior | mne.Covariance] | None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -42,7 +43,7 @@ class Model:
     def __post_init__(self) -> None:
         if self.priors is not None and not self.source_priors():
             raise ValueError(f"priors is empty; choose at least one of {', '.join(NAMED_PRIORS)}.")
-        if sum(isinstance(prior, MSP) for prior in self.source_priors()) > 1:
+        if sum(prior.solver == "search" for prior in self.source_priors()) > 1:
             raise ValueError("priors holds two sparse priors; give one MSP all the widths that you want.")
         if strangers := [each for each in self.noise_priors() if not isinstance(each, NoisePrior)]:
             raise TypeError(f"noise holds a {type(strangers[0]).__name__}; pass objects like peb.priors.WhiteNoise().")
@@ -51,13 +52,17 @@ class Model:
         require_few(sum(prior.fewest_components() for prior in self.source_priors()))
         require_few(len(self.noise_priors()))
 
-    def settled(self, forward: mne.Forward, activity: str | None) -> "Model":
+    def settled(self, forward: mne.Forward, activity: str | None) -> Model:
         """The same on one `forward` model, and with the default priors for the `activity` if it names none."""
         return replace(self, forward=forward, priors=default_priors(activity) if self.priors is None else self.priors)
 
     def source_priors(self) -> list[Prior]:
         """`priors` as objects, each once."""
         return list(dict.fromkeys(part for prior in self._given() for part in prior.parts()))
+
+    def sparse_prior(self) -> Any:
+        """The prior that needs the sparse search, or None."""
+        return next((prior for prior in self.source_priors() if prior.solver == "search"), None)
 
     def noise_priors(self) -> list[NoisePrior]:
         """`noise` as a list of objects."""
@@ -107,7 +112,7 @@ def _listed(value: Any) -> list[Any]:
 def _prior(value: object) -> Prior:
     if isinstance(value, Prior):
         return value
-    if isinstance(value, AnyLabel):
+    if isinstance(value, AnyLabel.__value__):
         return Labels(value)
     if not isinstance(value, str):
         raise TypeError(

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from peb.forward import spectra
-from peb.forward.channels import Channels
-from peb.forward.subspace import Stretch
 from peb.fusion import Runs
 from peb.inverse.inputs import Entry
 from peb.inverse.options import Options
-from peb.inverse.recording import default_window
 from peb.reml.estimate import root_of
+from peb.results.recording import default_window
+from peb.sensors import spectra
+from peb.sensors.channels import Channels
+from peb.sensors.subspace import Stretch
 
 # The spectrum that gives the effective number of samples is averaged over this many Hz.
 _RESOLUTION = 0.5
@@ -29,7 +29,7 @@ class Ongoing(NamedTuple):
     stretch: Stretch
 
     @staticmethod
-    def samples(entries: Sequence["Ongoing"], runs: Runs, scales: np.ndarray) -> tuple[np.ndarray, float]:
+    def samples(entries: Sequence[Ongoing], runs: Runs, scales: np.ndarray) -> tuple[np.ndarray, float]:
         """A root of the pooled scatter of channels that have these `scales`, and its number of independent samples."""
         aligned = (runs.aligned(runs.aligned(each.scatter, run).T, run) for run, each in enumerate(entries))
         covariance = sum(aligned) / np.outer(scales, scales) / sum(each.n_times for each in entries)

@@ -1,15 +1,16 @@
 """The options that `invert` and `compare` share."""
 
-from dataclasses import dataclass, fields, replace
+from copy import replace
+from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any
 
 import mne
 import numpy as np
 
-from peb.forward.channels import Channels
-from peb.forward.spectra import Band
-from peb.inverse.recording import Baseline
+from peb.results.recording import Baseline
+from peb.sensors.channels import Channels
+from peb.sensors.spectra import Band
 
 # The prior variance of a current across the cortical normal, as a share of that along it.
 ORIENTATIONS = {"fixed": 0.0, "loose": 0.1, "free": 1.0}
@@ -49,7 +50,7 @@ class Options:
             raise ValueError(f"n_modes is {modes!r}; pass (spatial, temporal), each a positive integer or None.")
 
     @classmethod
-    def named(cls, given: dict[str, Any]) -> "Options":
+    def named(cls, given: dict[str, Any]) -> Options:
         """From keyword arguments, of which none may be unknown."""
         known = [field.name for field in fields(cls)]
         if unknown := [name for name in given if name not in known]:
@@ -71,7 +72,7 @@ class Options:
             raise ValueError(f"rank is {self.rank!r}; pass None, or positive integers up to {{{example}}}.")
         return ranks
 
-    def for_fewer(self, channels: Channels, kept: Channels) -> "Options":
+    def for_fewer(self, channels: Channels, kept: Channels) -> Options:
         """The same for those of `channels` that are `kept`, which may not hold the rank and modes that were set."""
         ranks = self.ranks(channels)
         ranks = {system: min(ranks[system], size) for system, size in _sizes(kept).items() if system in ranks}

@@ -1,24 +1,25 @@
 """Reduce the data to a few independent samples of a few spatial modes, before any model is chosen."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 
 import mne
 import numpy as np
 from mne.utils import logger
 
-from peb.forward.channels import Channels
-from peb.forward.gain import typical_fields
-from peb.forward.subspace import Stretch
+from peb.forward.lead_fields import typical_fields
 from peb.fusion import Modalities, Runs, align_runs, split_modalities
 from peb.fusion.modalities import shapeless_excesses
 from peb.inverse.inputs import Entry, Inputs
 from peb.inverse.ongoing import Ongoing, read_ongoing
-from peb.inverse.recording import Condition, remove_baseline
 from peb.inverse.response import response_samples
 from peb.noise.spatial import Whitening, whiten
 from peb.priors import Sensors
 from peb.reml.estimate import root_of
+from peb.results.recording import Condition, remove_baseline
+from peb.sensors.channels import Channels
+from peb.sensors.subspace import Stretch
 
 # Sources put less than this share of their strongest spatial mode's power into the modes that are dropped.
 _WEAKEST_MODE = 1e-4
@@ -40,7 +41,7 @@ class Reduction:
         Gives the scatter of `samples` through `operator`.
     samples : ndarray, shape (spatial modes, columns)
         Their outer product is the scatter of `n_samples` independent samples. Of a response, they are those samples.
-    dilution : float
+    per_sample_scale : float
         The power of a time point within the response over that of a temporal mode, which gathers many of them.
     """
 
@@ -55,7 +56,7 @@ class Reduction:
     samples: np.ndarray
     n_samples: float
     nave: float
-    dilution: float
+    per_sample_scale: float
 
     @property
     def channels(self) -> Channels:
@@ -106,15 +107,26 @@ def reduce_data(inputs: Inputs) -> Reduction:
     conditions = _conditions(averages, runs) if len(averages) == len(entries) else ()
     operator, modalities = _spatial_modes(whitening, inputs.forwards, channels, options.n_modes[0])
     if ongoing:
-        (recorded, n_samples), dilution = Ongoing.samples(ongoing, runs, whitening.scales), 1.0
+        (recorded, n_samples), per_sample_scale = Ongoing.samples(ongoing, runs, whitening.scales), 1.0
         samples = root_of(operator @ recorded @ (operator @ recorded).T)
     else:
-        recorded, dilution = response_samples(conditions, nave, operator, modalities.powers, options)
+        recorded, per_sample_scale = response_samples(conditions, nave, operator, modalities.powers, options)
         samples, n_samples = operator @ recorded, recorded.shape[1]
     logger.info(f"peb: fitting {n_samples:.0f} independent samples of {len(samples)} spatial modes")
     sensors = Sensors(channels, inputs.info, options.band(inputs.info))
     return Reduction(
-        sensors, conditions, runs, shares, whitening, operator, modalities, recorded, samples, n_samples, nave, dilution
+        sensors,
+        conditions,
+        runs,
+        shares,
+        whitening,
+        operator,
+        modalities,
+        recorded,
+        samples,
+        n_samples,
+        nave,
+        per_sample_scale,
     )
 
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import fft
 
-from peb.forward.bandwidth import cosine_spectrum
 from peb.inverse.options import Options
-from peb.inverse.recording import Condition
 from peb.noise.temporal import temporal_modes
+from peb.results.recording import Condition
+from peb.sensors.bandwidth import cosine_spectrum
 
 # The leading spatial modes, in which a faint response shows first, hold this share of the sources' power.
 _LEADING_POWER = 0.9
@@ -20,7 +20,7 @@ _ROUNDING = 1e-13
 def response_samples(
     conditions: Sequence[Condition], nave: float, operator: np.ndarray, powers: np.ndarray, options: Options
 ) -> tuple[np.ndarray, float]:
-    """The temporal modes of all conditions, shape (channels, temporal modes), and their dilution.
+    """The temporal modes of all conditions, shape (channels, temporal modes), and their per_sample_scale.
 
     `powers` are an average source's in the spatial modes of `operator`. See `Reduction` for the rest.
     """
@@ -38,7 +38,7 @@ def response_samples(
         fft.dct(values, norm="ortho")[:, np.round(2 * frequencies * values.shape[1] / each.sfreq).astype(int)]
         for values, frequencies, each in zip(scaled, bands, conditions, strict=True)
     ]
-    return np.hstack(recorded) @ modes, _dilution(data, np.hstack(spectra) @ modes)
+    return np.hstack(recorded) @ modes, _per_sample_scale(data, np.hstack(spectra) @ modes)
 
 
 def shared_modes(spectra: Sequence[np.ndarray], n_times: int, powers: np.ndarray, **settings: Any) -> np.ndarray:
@@ -60,7 +60,7 @@ def band_spectrum(data: np.ndarray, condition: Condition, options: Options) -> t
     return coefficients[:, inside], frequencies[inside]
 
 
-def _dilution(data: np.ndarray, samples: np.ndarray) -> float:
+def _per_sample_scale(data: np.ndarray, samples: np.ndarray) -> float:
     powers = np.sum((np.linalg.qr(samples)[0].T @ data) ** 2, axis=0)
     # Weighting each time point by its own power finds the response however long the quiet around it.
     return float(np.average(powers, weights=powers) * samples.shape[1] / np.sum(samples**2))

@@ -10,7 +10,7 @@ from scipy import sparse
 from peb import reml
 from peb.inverse.model import Model
 from peb.inverse.reduction import Reduction
-from peb.inverse.tables import Z_95
+from peb.results.tables import Z_95
 
 # A covariance has structure beyond the sensors' own noise if that makes up more than this share of some direction.
 _STRUCTURED = 0.5

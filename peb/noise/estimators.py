@@ -54,7 +54,7 @@ class Estimators:
         score, share, shares = _best_shares(validation)
         covariance, within = _shrunk_matrix(whole, share), self.folds.electric[:, None] == self.folds.electric
         if not within.all():
-            trials = map(_shrunk_matrix, validation.spectra, shares)
+            trials = map(_shrunk_matrix, validation.spectra, shares, strict=False)
             score, between, _ = _best_shares(self.folds.validate([Spectrum.of(each, each * within) for each in trials]))
             covariance = np.where(within, covariance, (1 - between) * covariance)
         return Estimate(covariance, score, shrinkage=share)

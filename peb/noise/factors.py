@@ -36,20 +36,20 @@ class Factors:
     spectrum: Spectrum
 
     @classmethod
-    def given(cls, moments: Moments, sensors: np.ndarray, own: np.ndarray) -> "Factors":
+    def given(cls, moments: Moments, sensors: np.ndarray, own: np.ndarray) -> Factors:
         """For these `own` variances."""
         own = np.maximum(own, _LEAST_OWN * own.mean())
         root = sensors * np.sqrt(own)
         return cls(moments, sensors, own, Spectrum.of(moments.covariance, root @ root.T))
 
     @classmethod
-    def guessed(cls, moments: Moments, sensors: np.ndarray) -> "Factors":
+    def guessed(cls, moments: Moments, sensors: np.ndarray) -> Factors:
         """For the variance of each channel that the others do not predict."""
         powers = moments.spectrum.powers
         precisions = 1 / (powers + _LOADING * powers.sum() / moments.count)
         return cls.given(moments, sensors, 1 / _by_channel(sensors, moments.spectrum.axes, precisions))
 
-    def improved(self, rank: int) -> "Factors":
+    def improved(self, rank: int) -> Factors:
         """With each channel's own variance scaled by its mean power on the axes beyond `rank`.
 
         The likelihood is stationary where that is 1. Unlike EM's, this step allows for the part of a channel that the

@@ -18,13 +18,13 @@ class Moments:
     fourth: float
 
     @classmethod
-    def of(cls, samples: np.ndarray) -> "Moments":
+    def of(cls, samples: np.ndarray) -> Moments:
         """From `samples` of shape (dimensions, count)."""
         count = samples.shape[1]
         return cls(count, samples @ samples.T / count, np.mean(np.einsum("it,it->t", samples, samples) ** 2))
 
     @classmethod
-    def pooled(cls, parts: Sequence["Moments"]) -> "Moments":
+    def pooled(cls, parts: Sequence[Moments]) -> Moments:
         """Of all the samples in `parts`."""
         count = sum(part.count for part in parts)
         covariance = np.sum([part.count / count * part.covariance for part in parts], axis=0)
@@ -51,7 +51,7 @@ class Folds:
     electric: np.ndarray
 
     @classmethod
-    def of(cls, parts: Iterable[Moments], sensors: np.ndarray, electric: np.ndarray) -> "Folds":
+    def of(cls, parts: Iterable[Moments], sensors: np.ndarray, electric: np.ndarray) -> Folds:
         """Hold out each of `parts` in turn."""
         parts = tuple(parts)
         training = tuple(Moments.pooled([other for other in parts if other is not part]) for part in parts)

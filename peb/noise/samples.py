@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import mne
 import numpy as np
 
-from peb.forward.channels import Channels, common_channels
-from peb.forward.covariance import type_scales
-from peb.forward.spectra import OFFSET_FREE, time_mask, without_bad_epochs
-from peb.forward.subspace import Stretch, maxwell_rank, project_out, projection_vectors, signal_subspace
 from peb.noise.folds import Folds, Moments
+from peb.sensors.channels import Channels, common_channels
+from peb.sensors.covariance import type_scales
+from peb.sensors.spectra import OFFSET_FREE, time_mask, without_bad_epochs
+from peb.sensors.subspace import Stretch, maxwell_rank, project_out, projection_vectors, signal_subspace
 
-Recordings: TypeAlias = mne.BaseEpochs | mne.io.BaseRaw | Sequence[mne.BaseEpochs | mne.io.BaseRaw]
+type Recordings = mne.BaseEpochs | mne.io.BaseRaw | Sequence[mne.BaseEpochs | mne.io.BaseRaw]
 
 # The subspace is found from about this many independent samples for each channel, where there are more.
 _SAMPLES_FOR_RANK = 3

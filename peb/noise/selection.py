@@ -11,9 +11,9 @@ import numpy as np
 from mne.utils import logger
 from threadpoolctl import threadpool_limits
 
-from peb.forward.channels import brain_channels
 from peb.noise.estimators import Estimate, Estimators
 from peb.noise.samples import Recordings, Samples, read_samples
+from peb.sensors.channels import brain_channels
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -51,7 +51,7 @@ class CovarianceComparison:
         return next(iter(self.covariances))
 
     @property
-    def scores(self) -> "DataFrame":
+    def scores(self) -> DataFrame:
         """By method, best first: `log_likelihood` in nats for each held-out sample, and `shrinkage` or `rank`."""
         from pandas import DataFrame
 

@@ -1,15 +1,16 @@
 """The noise covariance on the channels in use, and the whitener that it gives."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 
 import mne
 import numpy as np
 
-from peb.forward.channels import BRAIN_TYPES, Channels
-from peb.forward.covariance import covariance_matrix, type_scales
-from peb.forward.subspace import Stretch, maxwell_rank, numerical_rank, project_out, projection_vectors, signal_subspace
 from peb.noise.uneven import relative_noise
+from peb.sensors.channels import BRAIN_TYPES, Channels
+from peb.sensors.covariance import covariance_matrix, type_scales
+from peb.sensors.subspace import Stretch, maxwell_rank, numerical_rank, project_out, projection_vectors, signal_subspace
 
 # An empirical covariance from as many samples as dimensions gets this share of the mean variance on its diagonal.
 # The share falls with the square of the samples, as the smallest eigenvalues become trustworthy.
@@ -47,12 +48,12 @@ class Whitening:
         used = self.modalities[name]
         return operator[:, used] @ self.covariance[np.ix_(used, used)] @ operator[:, used].T
 
-    def with_covariance(self, covariance: np.ndarray) -> "Whitening":
+    def with_covariance(self, covariance: np.ndarray) -> Whitening:
         """The same for a `covariance` that differs a little. The whitened directions turn as little as they can."""
         powers, axes = np.linalg.eigh(self.whitener @ covariance @ self.whitener.T)
         return replace(self, whitener=axes / np.sqrt(powers) @ axes.T @ self.whitener, covariance=covariance)
 
-    def raised(self, excesses: dict[str, float]) -> "Whitening":
+    def raised(self, excesses: dict[str, float]) -> Whitening:
         """The same with these `excesses`, or a faulty modality would choose the modes before ReML could discount it."""
         if not excesses:
             return self

@@ -23,7 +23,7 @@ class Spectrum:
     target: np.ndarray | None
 
     @classmethod
-    def of(cls, covariance: np.ndarray, target: np.ndarray | None = None) -> "Spectrum":
+    def of(cls, covariance: np.ndarray, target: np.ndarray | None = None) -> Spectrum:
         """From two symmetric matrices, the second positive definite."""
         powers, axes = np.linalg.eigh(covariance) if target is None else linalg.eigh(covariance, target)
         return cls(np.maximum(powers[::-1], _LEAST_VARIANCE * powers.mean()), axes[:, ::-1].copy(), target)
@@ -56,7 +56,7 @@ class Validation:
     counts: np.ndarray
 
     @classmethod
-    def of(cls, spectra: Sequence[Spectrum], held_out: Sequence[np.ndarray], counts: Sequence[int]) -> "Validation":
+    def of(cls, spectra: Sequence[Spectrum], held_out: Sequence[np.ndarray], counts: Sequence[int]) -> Validation:
         """From each fold's training spectrum and held-out covariance."""
         held = [np.sum(each.axes * (other @ each.axes), axis=0) for each, other in zip(spectra, held_out, strict=True)]
         return cls(spectra, np.array(held), np.array(counts))

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 import numpy as np
 from mne.utils import logger
 
-from peb.forward.bandwidth import cosine_spectrum
-from peb.forward.channels import Channels
-from peb.forward.subspace import Stretch, remaining_directions
 from peb.noise.factors import Factors
 from peb.noise.folds import Moments
+from peb.sensors.bandwidth import cosine_spectrum
+from peb.sensors.channels import Channels
+from peb.sensors.subspace import Stretch, remaining_directions
 
 # Up to this many times the median, a channel's own noise may be chance, or the part of a source that only it sees.
 # Sound electrodes at the rim of a real cap reach 20.

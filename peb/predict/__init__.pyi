@@ -5,7 +5,6 @@ from .covariance import (
     CovarianceRegressor as CovarianceRegressor,
 )
 from .evaluation import Evaluation as Evaluation, evaluate as evaluate
-from .people import Hyperalignment as Hyperalignment, RecentredXdawn as RecentredXdawn, with_people as with_people
 from .ridge import EvidenceRidge as EvidenceRidge
 from .spatial import (
     RandomizedWard as RandomizedWard,
@@ -20,3 +19,4 @@ from .stack import (
     OpportunisticStack as OpportunisticStack,
     OpportunisticStackClassifier as OpportunisticStackClassifier,
 )
+from .subjects import Hyperalignment as Hyperalignment, RecentredXdawn as RecentredXdawn, with_people as with_people

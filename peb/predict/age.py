@@ -9,11 +9,11 @@ from sklearn.linear_model import LinearRegression
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from peb.predict.folds import fit_rows, make_folds, people_of, rows_of
+from peb.predict.folds import fit_rows, make_folds, rows_of, subjects_of
 
 
 class BrainAge(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
-    """A regressor of age that also learns its own age bias, from the training people alone.
+    """A regressor of age that also learns its own age bias, from the training subjects alone.
 
     Any regressor takes the young for older and the old for younger, so predicted minus true age falls with age, and
     correlates with everything else that does. A line fitted to the out-of-fold errors in training removes that.
@@ -30,7 +30,7 @@ class BrainAge(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
     Attributes
     ----------
     estimator_ : estimator
-        Fitted to all of the training people.
+        Fitted to all of the training subjects.
     bias_ : LinearRegression
         Of the error on age.
     """
@@ -49,7 +49,7 @@ class BrainAge(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learn from X and the ages y. The rows of one of the `groups` stay together in the inner folds."""
-        groups = people_of(X) if groups is None else groups
+        groups = subjects_of(X) if groups is None else groups
         ages = validate_data(self, X, y, ensure_all_finite=False, allow_nd=True, ensure_min_samples=2)[1].astype(float)
         errors = np.empty(len(ages))
         for train, test in make_folds(self.cv, ages, groups, classes=False, random_state=self.random_state):

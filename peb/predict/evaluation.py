@@ -16,7 +16,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from peb.predict.age import BrainAge
-from peb.predict.folds import Fold, fit_rows, group_numbers, make_folds, people_of, rows_of
+from peb.predict.folds import Fold, fit_rows, group_numbers, make_folds, rows_of, subjects_of
 from peb.predict.shuffling import is_constant_within, shuffled
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ class Evaluation:
 
         return prediction.summary(self)
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """Predicted against observed, each fold's score beside the dummy's, the blocks, and the shuffled scores."""
         from peb.report import prediction
 
@@ -103,13 +103,13 @@ def evaluate(
     y : array-like, shape (rows,)
         In the order of X's rows.
     groups : array-like, shape (rows,), optional
-        Such as sites or families, which stay whole in every fold, the model's inner ones too. By default, the people of
-        a table with several rows for each.
+        Such as sites or families, which stay whole in every fold, the model's inner ones too. By default, the subjects
+        of a table with several rows for each.
     cv : int or splitter
     delta : bool
         Also give the brain-age delta, with the bias learned within each training fold.
     permutations : int
-        Repeat everything on this many shuffles of y. An outcome that is one for a whole group or person moves with
+        Repeat everything on this many shuffles of y. An outcome that is one for a whole group or subject moves with
         them; any other moves within them.
     n_jobs : int, optional
         Processes for the folds and the shuffles.
@@ -120,10 +120,10 @@ def evaluate(
     """
     outcome, classes = column_or_1d(y), is_classifier(model)
     _check(X, y, classes, delta, permutations)
-    people = people_of(X)
-    levels = [group_numbers(each, len(outcome)) for each in (groups, people) if each is not None]
+    subjects = subjects_of(X)
+    levels = [group_numbers(each, len(outcome)) for each in (groups, subjects) if each is not None]
     if len(levels) > 1 and not is_constant_within(*levels) and is_constant_within(outcome, levels[1]):
-        raise ValueError("The groups split a person, whose outcome the model could then look up; group by id instead.")
+        raise ValueError("The groups split a subject, whose outcome the model could then look up; group by id instead.")
     units, rng = levels[0] if levels else None, np.random.default_rng(random_state)
 
     def folds_of(outcome: np.ndarray) -> list[Fold]:

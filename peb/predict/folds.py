@@ -9,11 +9,11 @@ from sklearn import model_selection
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-Fold = tuple[np.ndarray, np.ndarray]
+type Fold = tuple[np.ndarray, np.ndarray]
 
 
-def people_of(X: ArrayLike) -> np.ndarray | None:
-    """The id of each row of a table or of `with_people`, if there are several people and several rows for any."""
+def subjects_of(X: ArrayLike) -> np.ndarray | None:
+    """The id of each row of a table or of `with_people`, if there are several subjects and several rows for any."""
     if isinstance(X, pd.DataFrame) and "id" in X.index.names:
         ids = X.index.get_level_values("id").to_numpy()
     elif isinstance(X, np.ndarray) and "person" in (X.dtype.names or ()):

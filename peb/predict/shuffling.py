@@ -14,8 +14,8 @@ def is_constant_within(y: np.ndarray, units: np.ndarray) -> bool:
 def shuffled(y: np.ndarray, levels: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarray:
     """`y` shuffled between the largest units that have one outcome each, within the units above them.
 
-    `levels` number each row's unit, the largest first: sites, then people. So an age moves with all of a person's
-    trials, and a stimulus moves among one person's trials.
+    `levels` number each row's unit, the largest first: sites, then subjects. So an age moves with all of a subject's
+    trials, and a stimulus moves among one subject's trials.
     """
     above = np.zeros(len(y), int)
     for units in levels:

@@ -1,4 +1,4 @@
-"""Stacking that uses whichever blocks of features each person has."""
+"""Stacking that uses whichever blocks of features each subject has."""
 
 from collections.abc import Hashable, Mapping
 from typing import Any, ClassVar, Self
@@ -17,11 +17,11 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from peb.predict.blocks import block_columns
 from peb.predict.first_layer import BlockModel, learn_block
-from peb.predict.folds import make_folds, people_of
+from peb.predict.folds import make_folds, subjects_of
 from peb.predict.missing import ConditionalMean, LowAndHigh
 from peb.predict.ridge import EvidenceRidge
 
-# Leaves of several people and a choice among some of the blocks keep the forest from following the first layer's noise.
+# Leaves of several subjects and a choice among some blocks keep the forest from following the first layer's noise.
 _FOREST = {"n_estimators": 50, "min_samples_leaf": 5, "max_features": 0.5}
 # The linear model's and the forest's shares of the default second layer.
 _VOTES = (2, 1)
@@ -56,7 +56,7 @@ class _Stack(BaseEstimator):
 
         The rows of one of the `groups`, by default those of one id in a table, stay together in the inner folds.
         """
-        groups = people_of(X) if groups is None else groups
+        groups = subjects_of(X) if groups is None else groups
         features, given = validate_data(self, X, y, dtype=float, ensure_all_finite="allow-nan", ensure_min_samples=2)
         outcome = self._encoded(given)
         folds = make_folds(self.cv, outcome, groups, classes=is_classifier(self), random_state=self.random_state)
@@ -84,10 +84,10 @@ class _Stack(BaseEstimator):
         return np.hstack([model.predict(features) for model in self.models_.values()])
 
     def importance(self, X: ArrayLike, y: ArrayLike, *, n_repeats: int = 20) -> pd.Series:
-        """How much worse the predictions for held-out X and y get when a block is swapped for a random person's.
+        """How much worse the predictions for held-out X and y get when a block is swapped for a random subject's.
 
         By block: the rise in the mean absolute error, or the fall in the mean probability of the true class. The
-        swapped-in people are from the training set, so X may be as small as one row. A missing block stays missing.
+        swapped-in subjects are from the training set, so X may be as small as one row. A missing block stays missing.
         """
         check_consistent_length(X, y)
         rng, intact = check_random_state(self.random_state), self.block_predictions(X)
@@ -95,7 +95,7 @@ class _Stack(BaseEstimator):
         for name, columns in zip(self.blocks_, np.split(np.arange(intact.shape[1]), len(self.blocks_)), strict=True):
             swapped, donors = np.tile(intact, (n_repeats, 1)), self.out_of_fold_[:, columns]
             rows, donors = np.isfinite(swapped[:, columns]).any(axis=1), donors[np.isfinite(donors).any(axis=1)]
-            swapped[np.ix_(rows, columns)] = donors[rng.randint(len(donors), size=rows.sum())]
+            swapped[np.flatnonzero(rows)[:, None], columns] = donors[rng.randint(len(donors), size=rows.sum())]
             rises[name] = self._loss(swapped, np.tile(y, n_repeats)) - before
         return pd.Series(rises, name="importance").rename_axis("block")
 
@@ -117,9 +117,9 @@ class _Stack(BaseEstimator):
 
 
 class OpportunisticStack(RegressorMixin, _Stack):
-    """Predict from blocks of features, of which each person may lack some (Engemann et al. 2020).
+    """Predict from blocks of features, of which each subject may lack some (Engemann et al. 2020).
 
-    Each block has a model of its own, fitted to the people who have that block. A second layer learns from the
+    Each block has a model of its own, fitted to the subjects who have that block. A second layer learns from the
     out-of-fold predictions of these. Nobody is dropped, in training or later.
 
     Parameters
@@ -141,7 +141,7 @@ class OpportunisticStack(RegressorMixin, _Stack):
     Attributes
     ----------
     blocks_ : list
-        Those that enough people had to learn from.
+        Those that enough subjects had to learn from.
     models_ : dict
         For each of these, its `columns` and its fitted `estimator`.
     out_of_fold_ : ndarray, shape (samples, blocks)

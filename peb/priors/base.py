@@ -5,18 +5,19 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 import mne
 import numpy as np
 from scipy import sparse
 
 from peb import mesh, reml
-from peb.forward.anatomy import medial_wall
-from peb.forward.channels import Channels
-from peb.forward.sources import Sources, frames_around, source_graph
-from peb.forward.spectra import Band
+from peb.anatomy.fsaverage import medial_wall
+from peb.anatomy.sources import Sources, source_graph
+from peb.mesh.frames import lean_directions
 from peb.reml.components import outer
+from peb.sensors.channels import Channels
+from peb.sensors.spectra import Band
 
 # Wider than this, in mm, a patch covers a lobe. A smaller number than the least was probably meant in metres.
 _WIDTHS = (0.1, 50.0)
@@ -45,7 +46,7 @@ class Problem:
     n_samples : float
         Their number, which need not be whole.
     anatomy : dict
-        Keeps the graph, the medial wall and the patches. Trial heads share it, as do people with one forward model.
+        Keeps the graph, the medial wall and the patches. Trial heads share it, as do subjects with one forward model.
     """
 
     forward: mne.Forward
@@ -155,13 +156,22 @@ class SourceComponent:
 
 
 class Prior(ABC):
-    """A belief about the sources, as covariance components."""
+    """A belief about the sources, as covariance components.
+
+    Attributes
+    ----------
+    solver : {"reml", "search"}
+        What it needs. ReML learns a weight for each component. The sparse search also chooses patches from the prior's
+        ``dictionary(problem)``, at most ``max_sources`` of them; a model has at most one such prior.
+    """
+
+    solver: ClassVar[Literal["reml", "search"]] = "reml"
 
     @abstractmethod
     def components(self, problem: Problem) -> list[SourceComponent]:
         """The components whose weights are to be learned."""
 
-    def parts(self) -> list["Prior"]:
+    def parts(self) -> list[Prior]:
         """The priors that this one stands for."""
         return [self]
 
@@ -207,11 +217,6 @@ class NoisePrior(ABC):
     def unknown(self, channels: Channels) -> set[str]:
         """Those of `channels` that must be left out of the fit, because this noise was not measured on them."""
         return set()
-
-
-def lean_directions(mean_normals: np.ndarray) -> np.ndarray:
-    """Two directions across each patch's mean normal and as long as it, shape (patches, 2, 3)."""
-    return frames_around(mean_normals)[:, 1:] * np.linalg.norm(mean_normals, axis=1)[:, None, None]
 
 
 def require_few(n_components: int) -> None:

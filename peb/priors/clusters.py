@@ -8,10 +8,10 @@ from nibabel.affines import apply_affine
 from scipy import sparse
 
 from peb import mesh
-from peb.forward.cells import WIDEST_CELL, Cortex, voxel_owners
-from peb.forward.frames import is_fsaverage
-from peb.forward.maps import Overlay, Volume
-from peb.forward.sources import Sources
+from peb.anatomy.cells import WIDEST_CELL, Cortex, voxel_owners
+from peb.anatomy.frames import is_fsaverage
+from peb.anatomy.maps import Overlay, Volume
+from peb.anatomy.sources import Sources
 
 SIGNS = {"positive": np.positive, "negative": np.negative, "both": np.abs}
 

@@ -10,10 +10,10 @@ from mne.utils import logger
 from scipy import sparse
 
 from peb import reml
-from peb.forward import frames
-from peb.forward.cells import read_cortex
-from peb.forward.maps import AnyImage, AnyMap, Overlay, Volume, read_map, read_volume
-from peb.forward.sources import Sources
+from peb.anatomy import frames
+from peb.anatomy.cells import read_cortex
+from peb.anatomy.maps import AnyImage, AnyMap, Overlay, Volume, read_map, read_volume
+from peb.anatomy.sources import Sources
 from peb.priors.base import Prior, Problem, SourceComponent, require_few
 from peb.priors.clusters import SIGNS, Cluster, gather, in_volume, on_surface
 from peb.reml.components import outer
@@ -48,7 +48,7 @@ class FMRI(Prior):
     coherent : bool
         Whether a cluster's sources move together. By default they are independent.
     space : {"mni", "subject"}
-        What a volume's affine leads to: MNI, or the scanner frame of the person's anatomical MRI. A map is refused if
+        What a volume's affine leads to: MNI, or the scanner frame of the subject's anatomical MRI. A map is refused if
         the way there from the forward model's head is unknown.
     subjects_dir : path, optional
         FreeSurfer's, for the subject's talairach.xfm and MRI header. By default, MNE's ``SUBJECTS_DIR``.

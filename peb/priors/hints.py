@@ -5,14 +5,14 @@ be found there.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from copy import replace
 
 import numpy as np
 from scipy import sparse
 
 from peb.priors.base import Problem, SourceComponent
-from peb.priors.dictionary import Patch
-from peb.reml.candidates import Candidates
+from peb.search.candidates import Candidates
+from peb.search.dictionary import Patch
 
 # The hints add this many to the one patch that is expected without them, and take nothing from other places.
 _RATE = 1.0

@@ -7,11 +7,11 @@ from itertools import compress
 import mne
 import numpy as np
 
-from peb.forward import spectra
-from peb.forward.channels import Channels
-from peb.forward.covariance import covariance_matrix
-from peb.forward.subspace import maxwell_rank
 from peb.priors.base import NoisePrior, Sensors
+from peb.sensors import spectra
+from peb.sensors.channels import Channels
+from peb.sensors.covariance import covariance_matrix
+from peb.sensors.subspace import maxwell_rank
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class NoiseCovariance(NoisePrior):
     name: str = "covariance"
 
     def __post_init__(self) -> None:
-        if not isinstance(self.source, mne.Covariance | spectra.Ongoing):
+        if not isinstance(self.source, mne.Covariance | spectra.Ongoing.__value__):
             raise TypeError(
                 f"The noise {self.name!r} is a {type(self.source).__name__}; pass an mne.Covariance, Raw or Epochs, as "
                 "from mne.read_cov or mne.io.read_raw."

@@ -7,9 +7,9 @@ from numbers import Integral
 import numpy as np
 
 from peb.priors.base import Prior, Problem, SourceComponent, require_width
-from peb.priors.dictionary import Dictionary, Expectation
 from peb.priors.distributed import IID
 from peb.priors.user import AnyLabel, label_list
+from peb.search.dictionary import Cortex, Dictionary, Expectation
 
 _MOST_WIDTHS, _MOST_SOURCES = 20, 100
 # Without depth weighting, the few sources just under the sensors would be all of the background.
@@ -30,6 +30,8 @@ class MSP(Prior):
         Where no patch may be centred, besides the medial wall. That is known for fsaverage, and for a subject with
         FreeSurfer's cortex labels in MNE's ``SUBJECTS_DIR``.
     """
+
+    solver = "search"
 
     widths_mm: Sequence[float] = (4.5, 6.5, 9.0)
     max_sources: int = 12
@@ -64,4 +66,7 @@ class MSP(Prior):
         possible, expected = self.foreseen(problem)
         if not (allowed := possible & self.allowed(problem)).any():
             raise ValueError("No source is left for a patch to be centred on; exclude less.")
-        return Dictionary(problem, np.sort(np.array(self.widths_mm, float)), allowed, expected)
+        sources, across = problem.sources, problem.forward["mri_head_t"]["trans"][:3, 0]
+        geometry = sources.positions, sources.frames, sources.on_surface, problem.graph, problem.patches, across
+        cortex = Cortex(problem.gain, problem.spread, problem.power, *geometry)
+        return Dictionary(cortex, np.sort(np.array(self.widths_mm, float)), allowed, expected)

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import mne
 import numpy as np
 
-from peb.forward.sources import Sources
+from peb.anatomy.sources import Sources
 from peb.priors.base import Prior, Problem, SourceComponent
 
-AnyLabel: TypeAlias = mne.Label | mne.BiHemiLabel
-SourceMap: TypeAlias = np.ndarray | mne.SourceEstimate | mne.VolSourceEstimate | mne.MixedSourceEstimate
+type AnyLabel = mne.Label | mne.BiHemiLabel
+type SourceMap = np.ndarray | mne.SourceEstimate | mne.VolSourceEstimate | mne.MixedSourceEstimate
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +103,7 @@ def label_members(labels: AnyLabel | Sequence[AnyLabel], sources: Sources) -> li
 def label_list(labels: AnyLabel | Sequence[AnyLabel]) -> list[AnyLabel]:
     """One label or several as a list, refused if it holds anything else."""
     listed = list(labels) if isinstance(labels, Sequence) else [labels]
-    if strangers := [each for each in listed if not isinstance(each, AnyLabel)]:
+    if strangers := [each for each in listed if not isinstance(each, AnyLabel.__value__)]:
         raise TypeError(f"A label is a {type(strangers[0]).__name__}; pass mne.Label objects, as from mne.read_label.")
     return listed
 

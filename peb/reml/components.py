@@ -34,7 +34,7 @@ class Component(ABC):
         """Q as an array."""
 
     @abstractmethod
-    def transform(self, operator: np.ndarray) -> "Component":
+    def transform(self, operator: np.ndarray) -> Component:
         """A Q A' for an operator A of shape (rows, size)."""
 
 

@@ -1,7 +1,8 @@
 """Restricted maximum likelihood with log-normal hyperpriors, and its free energy."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from copy import replace
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import linalg
@@ -72,7 +73,7 @@ class Estimate:
         """The posterior standard deviation of each log weight."""
         return np.sqrt(np.diag(np.linalg.inv(self.precision)))
 
-    def charged(self, cost: float) -> "Estimate":
+    def charged(self, cost: float) -> Estimate:
         """The same with `cost` nats more complexity, for a choice that was made by looking at the data."""
         return replace(self, free_energy=self.free_energy - cost, complexity=self.complexity + cost)
 

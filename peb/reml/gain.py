@@ -1,7 +1,8 @@
 """An unknown gain on one part of every source's field, learned in turn with the weights."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from copy import replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -19,7 +20,7 @@ _MOST_TURNS = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Gain:
+class ModalityGain:
     """A field f becomes f + (exp(`log`) - 1) `part` f. Without a `part`, the gain is known to be 1.
 
     `part` is a projector of shape (size, size), and `powers` are a typical source's in each dimension. `cost` is what
@@ -56,14 +57,14 @@ def estimate_with_gain(
     scatter: np.ndarray,
     noise: Sequence[Component],
     sources: Sequence[Component],
-    gain: Gain,
+    gain: ModalityGain,
     *,
     n_samples: float,
     floor: Component | None = None,
     start: np.ndarray | None = None,
     tol: float = 1e-9,
     hyperprior: Hyperprior,
-) -> tuple[Estimate, Gain]:
+) -> tuple[Estimate, ModalityGain]:
     """`estimate` the weights of `noise` and `sources`, and the `gain` on the sources and on the `floor`."""
     least = max(_LEAST_RISE, _COARSER * tol)
     for turn in range(_MOST_TURNS):

@@ -11,7 +11,7 @@ import numpy as np
 
 from peb.reml.components import Component
 from peb.reml.estimate import Estimate, Hyperprior
-from peb.reml.gain import Gain, estimate_with_gain
+from peb.reml.gain import ModalityGain, estimate_with_gain
 
 # Holds a weight at a share of the power that no recording resolves.
 _OFF = Hyperprior(-30.0, 1.0)
@@ -23,13 +23,13 @@ def estimate_and_prune(
     scatter: np.ndarray,
     noise: Sequence[Component],
     sources: Sequence[Component],
-    gain: Gain,
+    gain: ModalityGain,
     optional: Sequence[bool],
     *,
     n_samples: float,
     hyperprior: Hyperprior,
     **settings: Any,
-) -> tuple[Estimate, Gain]:
+) -> tuple[Estimate, ModalityGain]:
     """`estimate_with_gain`, and again without weak ones among the `optional` sources if that raises the free energy."""
     settings["n_samples"] = n_samples
     found, gain = estimate_with_gain(scatter, noise, sources, gain, hyperprior=hyperprior, **settings)

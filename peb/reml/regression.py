@@ -53,14 +53,14 @@ class Regression:
     _variances: np.ndarray
     _design: np.ndarray
     _precision: np.ndarray
-    _doubts: np.ndarray
+    _uncertainties: np.ndarray
 
     def variance(self, rows: np.ndarray) -> np.ndarray:
         """The posterior variance of x'w for `rows` x of shape (rows, features), with the uncertainty of h."""
         weighted = rows * self._variances
         seen = weighted @ self._design.T
         given_weights = np.einsum("ij,ij->i", weighted, rows) - np.einsum("ij,ij->i", seen @ self._precision, seen)
-        return given_weights.clip(0) + np.sum((rows @ self._doubts) ** 2, axis=1)
+        return given_weights.clip(0) + np.sum((rows @ self._uncertainties) ** 2, axis=1)
 
 
 def regress(design: np.ndarray, outcome: np.ndarray, widths: Sequence[int]) -> Regression:
@@ -111,7 +111,7 @@ def _regress(design: np.ndarray, outcome: np.ndarray, widths: Sequence[int]) -> 
         _variances=variances,
         _design=likelihood.design,
         _precision=precision,
-        _doubts=moves @ ((slopes * factors) @ np.linalg.cholesky(np.linalg.inv(point.precision))),
+        _uncertainties=moves @ ((slopes * factors) @ np.linalg.cholesky(np.linalg.inv(point.precision))),
     )
 
 

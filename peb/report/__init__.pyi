@@ -6,8 +6,8 @@ from .currents import (
 from .evidence import plot_comparison as plot_comparison, plot_weights as plot_weights
 from .maps import draw_map as draw_map
 from .methods import methods_text as methods_text
-from .people import plot_group as plot_group, plot_prevalence as plot_prevalence
-from .places import source_table as source_table
+from .positions import source_table as source_table
 from .results import write_report as write_report
 from .sensors import plot_sensors as plot_sensors
+from .subjects import plot_group as plot_group, plot_prevalence as plot_prevalence
 from .whitening import plot_residuals as plot_residuals, plot_whitening as plot_whitening

@@ -10,7 +10,7 @@ from matplotlib.tri import Triangulation
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from peb.forward.sources import Sources, Surface
+from peb.anatomy.sources import Sources, Surface
 
 # The MRI directions that point right, up and at the viewer.
 _LEFT, _RIGHT = ((0, -1, 0), (0, 0, 1), (-1, 0, 0)), ((0, 1, 0), (0, 0, 1), (1, 0, 0))

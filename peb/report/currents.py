@@ -4,11 +4,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
-from peb.inverse import Group, Inversion
-from peb.inverse.tables import Z_95
+from peb.group import Group
 from peb.report.canvas import BLUE, prepared, time_axis
 from peb.report.maps import draw_map, map_height
-from peb.report.places import numbered, space_of, strength
+from peb.report.positions import numbered, space_of, strength
+from peb.results import Inversion
+from peb.results.tables import Z_95
 
 CURRENT = "RMS current (nAm)"
 # More time courses than this are too small to read.
@@ -35,7 +36,7 @@ def plot_inversion(fit: Inversion, figure: Figure | None = None) -> Figure:
 
 
 def plot_strength(result: Inversion | Group, figure: Figure | None = None) -> Figure:
-    """The map of the root mean square current alone, over all conditions; of a group, the people's mean."""
+    """The map of the root mean square current alone, over all conditions; of a group, the subjects' mean."""
     figure = prepared(figure, map_height(space_of(result)))
     draw_map(figure, space_of(result), strength(result), CURRENT, numbered(result)["source"])
     return figure

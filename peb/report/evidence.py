@@ -4,8 +4,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
-from peb.inverse import Comparison, Group, Inversion
+from peb.group import Group
 from peb.report.canvas import BLUE, RED, open_frame, prepared
+from peb.results import Comparison, Inversion
 
 _MOST_COMPONENTS = 20
 # The axis of the components' shares ends here.

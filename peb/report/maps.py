@@ -11,7 +11,7 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from peb.forward.sources import Sources
+from peb.anatomy.sources import Sources
 from peb.report.canvas import INK
 from peb.report.cortex import View, views
 

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 
-from peb.forward.anatomy import is_template
-from peb.inverse import Comparison, Group, Inversion
+from peb.anatomy.fsaverage import is_template
+from peb.group import Group
+from peb.results import Comparison, Inversion
 
 # By the first word of a prior's name in a result's settings.
 _PRIORS = {
@@ -33,7 +34,7 @@ def methods_text(result: Inversion | Comparison | Group) -> str:
     if isinstance(result, Comparison):
         fits, told = {f"model {name}": fit for name, fit in result.fits.items()}, _of_comparison(result)
     elif isinstance(result, Group):
-        fits = {f"person {name}": fit for name, fit in zip(result.names, result.fits, strict=True)}
+        fits = {f"subject {name}": fit for name, fit in zip(result.names, result.fits, strict=True)}
         told = _of_group(result)
     else:
         fits, told = {"": result}, f"The source prior was {_priors(result)}."
@@ -168,8 +169,8 @@ def _head(fit: Inversion) -> str:
 def _priors(fit: Inversion) -> str:
     parts = []
     for name in fit.settings["priors"]:
-        if pooled := re.fullmatch(r"<GroupPriors \| (.+) of (\d+) people>", name):
-            learned = f"as learned on {pooled[2]} people (after Litvak and Friston, 2008)"
+        if pooled := re.fullmatch(r"<GroupPriors \| (.+) of (\d+) subjects>", name):
+            learned = f"as learned on {pooled[2]} subjects (after Litvak and Friston, 2008)"
             parts.append(f"{_in_words(pooled[1].split(' + '), _PRIORS)}, {learned}")
         else:
             parts.append(_in_words([name], _PRIORS))
@@ -192,6 +193,6 @@ def _of_group(group: Group) -> str:
     settings = group.priors.settings
     return (
         f"The source prior was {_in_words(settings['priors'], _PRIORS)}. It was learned on the data of "
-        f"{settings['people']} people, aligned in a reference space with {len(group.priors.space):,} common sources "
-        f"(after Litvak and Friston, 2008), and each of the {len(group.fits)} people here was then fitted under it."
+        f"{settings['people']} subjects, aligned in a reference space with {len(group.priors.space):,} common sources "
+        f"(after Litvak and Friston, 2008), and each of the {len(group.fits)} subjects here was then fitted under it."
     )

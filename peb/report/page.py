@@ -1,4 +1,4 @@
-"""A template of this folder as one self-contained HTML file."""
+"""One of the templates as one self-contained HTML file."""
 
 from base64 import b64encode
 from importlib.metadata import version
@@ -9,8 +9,8 @@ import pandas as pd
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from peb.inverse.files import FilePath, atomic
-from peb.inverse.tables import html_table
+from peb.io.files import FilePath, atomic
+from peb.results.tables import html_table
 
 # Sharp at the width of the page, and still legible on paper.
 _DOTS_PER_INCH = 110
@@ -21,7 +21,7 @@ def write_page(template: str, path: FilePath, *, overwrite: bool, **context: obj
 
     The filter ``table`` turns a DataFrame, without its index, into HTML, and ``image`` a Figure into a data URI.
     """
-    environment = jinja2.Environment(loader=jinja2.PackageLoader("peb.report", "."), autoescape=True)
+    environment = jinja2.Environment(loader=jinja2.PackageLoader("peb.report"), autoescape=True)
     environment.filters.update(table=_table, image=_image)
     with atomic(path, overwrite) as draft:
         page = environment.get_template(template).render(peb_version=version("peb-meeg"), **context)

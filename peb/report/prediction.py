@@ -9,10 +9,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from peb.inverse.files import FilePath
-from peb.inverse.tables import notebook_html
+from peb.io.files import FilePath
 from peb.report.canvas import BLUE, INK, RED, open_frame, prepared
 from peb.report.page import write_page
+from peb.results.tables import notebook_html
 
 if TYPE_CHECKING:
     from peb.predict import Evaluation
@@ -23,7 +23,7 @@ _MOST_BARS = 20
 _MOST_COUNTED = 10
 
 
-def plot_prediction(evaluation: "Evaluation", figure: Figure | None = None) -> Figure:
+def plot_prediction(evaluation: Evaluation, figure: Figure | None = None) -> Figure:
     """Predicted against observed, the folds' scores, and where there are any the delta, the blocks and the shuffles."""
     panels = {
         _draw_confusion if evaluation.settings["classes"] else _draw_scatter: True,
@@ -43,7 +43,7 @@ def plot_prediction(evaluation: "Evaluation", figure: Figure | None = None) -> F
     return figure
 
 
-def write_prediction(evaluation: "Evaluation", path: FilePath, *, overwrite: bool, notes: Iterable[str]) -> None:
+def write_prediction(evaluation: Evaluation, path: FilePath, *, overwrite: bool, notes: Iterable[str]) -> None:
     """One self-contained HTML file."""
     write_page(
         "prediction.html",
@@ -57,7 +57,7 @@ def write_prediction(evaluation: "Evaluation", path: FilePath, *, overwrite: boo
     )
 
 
-def summary(evaluation: "Evaluation") -> str:
+def summary(evaluation: Evaluation) -> str:
     """HTML for a notebook."""
     return notebook_html(repr(evaluation), evaluation.scores.reset_index(), evaluation.blocks.reset_index())
 
@@ -76,18 +76,18 @@ def _label(axes: Axes, title: str, across: str, up: str) -> None:
     axes.set_ylabel(up, parse_math=False)
 
 
-def _measure(evaluation: "Evaluation") -> str:
+def _measure(evaluation: Evaluation) -> str:
     return evaluation.scores.columns[0].replace("_", " ").capitalize()
 
 
-def _draw_scatter(axes: Axes, evaluation: "Evaluation") -> None:
+def _draw_scatter(axes: Axes, evaluation: Evaluation) -> None:
     table, target = evaluation.predictions, evaluation.settings["target"]
     axes.scatter(table["observed"], table["predicted"], s=14, color=BLUE, alpha=0.6, linewidths=0)
     axes.axline((table["observed"].mean(),) * 2, slope=1, color=INK, linewidth=0.7)
     _label(axes, "Held-out predictions", f"Observed {target}", f"Predicted {target}")
 
 
-def _draw_confusion(axes: Axes, evaluation: "Evaluation") -> None:
+def _draw_confusion(axes: Axes, evaluation: Evaluation) -> None:
     observed, predicted = evaluation.predictions[["observed", "predicted"]].to_numpy().T
     counts = pd.crosstab(observed, predicted)
     counts = counts.reindex(columns=counts.index, fill_value=0)
@@ -100,13 +100,13 @@ def _draw_confusion(axes: Axes, evaluation: "Evaluation") -> None:
     _label(axes, "Held-out predictions", "Predicted", f"Observed {evaluation.settings['target']}")
 
 
-def _draw_folds(axes: Axes, evaluation: "Evaluation") -> None:
+def _draw_folds(axes: Axes, evaluation: Evaluation) -> None:
     axes.plot([0, 1], evaluation.folds[["dummy", "model"]].T, "o-", color=BLUE, alpha=0.6, linewidth=0.8, markersize=4)
     axes.set(xticks=[0, 1], xticklabels=["Dummy", "Model"], xlim=(-0.4, 1.4), ylim=(0, None))
     _label(axes, "Each fold", "", _measure(evaluation))
 
 
-def _draw_delta(axes: Axes, evaluation: "Evaluation") -> None:
+def _draw_delta(axes: Axes, evaluation: Evaluation) -> None:
     table = evaluation.predictions
     axes.scatter(table["observed"], table["predicted"] - table["observed"], s=10, color="0.75", label="Uncorrected")
     axes.scatter(table["observed"], table["delta"], s=14, color=BLUE, alpha=0.7, linewidths=0, label="Corrected")
@@ -115,14 +115,14 @@ def _draw_delta(axes: Axes, evaluation: "Evaluation") -> None:
     _label(axes, "Brain-age delta", f"Observed {evaluation.settings['target']}", "Predicted minus observed")
 
 
-def _draw_blocks(axes: Axes, evaluation: "Evaluation") -> None:
+def _draw_blocks(axes: Axes, evaluation: Evaluation) -> None:
     values = evaluation.blocks.iloc[:, 0].nlargest(_MOST_BARS)[::-1]
     axes.barh(np.arange(len(values)), values, color=BLUE)
     axes.set_yticks(np.arange(len(values)), map(str, values.index), parse_math=False)
     _label(axes, "Blocks", str(values.name).capitalize(), "")
 
 
-def _draw_null(axes: Axes, evaluation: "Evaluation") -> None:
+def _draw_null(axes: Axes, evaluation: Evaluation) -> None:
     real = evaluation.scores.iloc[0, 0]
     axes.hist(evaluation.null, list(np.histogram_bin_edges(np.r_[evaluation.null, real], 40)), color="0.7")
     axes.margins(y=0.15)

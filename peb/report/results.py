@@ -9,18 +9,19 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from peb.forward.anatomy import SUBJECT
-from peb.forward.atlas import Atlas
-from peb.forward.correspondence import SubjectsDir
-from peb.inverse import Comparison, Group, Inversion
-from peb.inverse.files import FilePath
-from peb.inverse.storage import to_json
-from peb.report import currents, evidence, people, sensors, whitening
+from peb.anatomy.atlas import Atlas
+from peb.anatomy.correspondence import SubjectsDir
+from peb.anatomy.fsaverage import SUBJECT
+from peb.group import Group
+from peb.io.files import FilePath
+from peb.io.storage import to_json
+from peb.report import currents, evidence, sensors, subjects, whitening
 from peb.report.canvas import prepared
 from peb.report.methods import methods_text
 from peb.report.page import write_page
-from peb.report.places import source_table, space_of
+from peb.report.positions import source_table, space_of
 from peb.report.references import references_in
+from peb.results import Comparison, Inversion
 
 # So that a page stays quick and small: the most conditions whose currents and whose sensors are drawn, and the most
 # models with a map.
@@ -28,8 +29,8 @@ _MOST = {"currents": 32, "sensors": 4, "models": 12}
 _TEMPLATES = {Inversion: "fit.html", Comparison: "comparison.html", Group: "group.html"}
 _PLOTS: dict[str, Callable[..., Figure]] = {
     "comparison": evidence.plot_comparison,
-    "group": people.plot_group,
-    "prevalence": people.plot_prevalence,
+    "group": subjects.plot_group,
+    "prevalence": subjects.plot_prevalence,
     "probability": currents.plot_probability,
     "residuals": whitening.plot_residuals,
     "sensors": sensors.plot_sensors,
@@ -71,8 +72,8 @@ def write_report(
             plot_condition=_plot_condition,
             source_table=partial(source_table, labels=labels, subjects_dir=subjects_dir),
             condition_table=_condition_table,
-            shared_conditions=people.shared_conditions,
-            near_mm=people.NEAR_MM,
+            shared_conditions=subjects.shared_conditions,
+            near_mm=subjects.NEAR_MM,
             in_mni=lambda shown: space_of(shown).subject == SUBJECT,
             as_saved=lambda settings: json.loads(to_json(settings)),
         )

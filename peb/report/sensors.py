@@ -10,8 +10,8 @@ from matplotlib.ticker import MaxNLocator
 from scipy.interpolate import RBFInterpolator
 from scipy.spatial import ConvexHull, KDTree
 
-from peb.inverse import Inversion
 from peb.report.canvas import BLUE, INK, draw_butterfly, open_frame, prepared, time_axis
+from peb.results import Inversion
 
 # Each type of sensor's name, its usual unit, and how many of those make the SI unit.
 _KINDS = {"mag": ("Magnetometers", "fT", 1e15), "grad": ("Gradiometers", "fT/cm", 1e13), "eeg": ("EEG", "µV", 1e6)}

@@ -8,14 +8,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
-from peb.forward.channels import common_channels
-from peb.forward.subspace import Stretch
-from peb.inverse import Inversion
-from peb.inverse.recording import remove_baseline
-from peb.inverse.tables import Z_95
 from peb.noise import CovarianceComparison
 from peb.noise.spatial import whiten
 from peb.report.canvas import INK, RED, draw_butterfly, open_frame, prepared, time_axis
+from peb.results import Inversion
+from peb.results.recording import remove_baseline
+from peb.results.tables import Z_95
+from peb.sensors.channels import common_channels
+from peb.sensors.subspace import Stretch
 
 
 def plot_whitening(

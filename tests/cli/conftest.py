@@ -6,7 +6,8 @@ import mne
 import pytest
 
 import peb
-from peb.cli import heads, main
+from peb.cli import main
+from peb.io import heads
 from tests.scenes import respond
 
 

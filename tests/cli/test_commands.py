@@ -13,9 +13,10 @@ import pandas as pd
 import pytest
 
 import peb
-from peb.cli import commands, main, messages
+from peb.cli import commands, main
 from peb.cli.arguments import make_parser
 from peb.cli.printing import print_json
+from peb.io import progress
 from tests.scenes import PLACES, respond
 
 
@@ -169,7 +170,7 @@ def test_what_is_said_follows_mne_s_level_and_the_flags(invert, cap, monkeypatch
         return peb.compare(*arguments, **options)
 
     monkeypatch.setattr(commands, "compare", slowly)
-    monkeypatch.setattr(messages, "_FIRST_IN_LOG", 0)
+    monkeypatch.setattr(progress, "_FIRST_IN_LOG", 0)
     monkeypatch.setattr(mne, "get_config", lambda key, *_, **__: level if key == "MNE_LOGGING_LEVEL" else None)
     invert(*cap[:2], "--priors", "iid", *flags)
     signs = {"progress": "peb: fitting iid (", "warning": "peb: warning: two lines\n", "log": "has rank 60"}

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
-from peb.cli.formats import read_data, read_noise
-from peb.cli.inputs import Choice, read_runs
 from peb.cli.models import _matrix
+from peb.io.formats import read_data, read_noise
+from peb.io.runs import Choice, read_runs
 from tests.scenes import PLACES
 
 TAGS = {"auditory/left": 1, "auditory/right": 2, "visual/left": 3, "007": 4, "unused": 5}

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.prediction import ageing
+from benchmarks.prediction.regression import ageing
 from peb import features, predict
 from peb.cli import main
 
@@ -19,11 +19,11 @@ def study(tmp_path, monkeypatch):
     X, age, blocks = ageing(40, 0)
     names = [f"{('power.alpha', 'power.beta', 'slope', 'latency')[block]}:{at}" for at, block in enumerate(blocks)]
     table = pd.DataFrame(X, pd.Index(IDS, name="id"), names).iloc[:, ::4]
-    people = pd.DataFrame({"age": age.round(1), "site": list("abcd") * 10}, table.index)
-    people["stage"] = np.where(age > 60, "=old<b>$^$", "young")
+    subjects = pd.DataFrame({"age": age.round(1), "site": list("abcd") * 10}, table.index)
+    subjects["stage"] = np.where(age > 60, "=old<b>$^$", "young")
     features.write(table, "features.csv")
-    people[::-1].to_csv("people.csv")
-    return table, people
+    subjects[::-1].to_csv("people.csv")
+    return table, subjects
 
 
 @pytest.fixture
@@ -42,13 +42,15 @@ def edit(name, old, new):
 
 
 def test_the_command_joins_by_id_and_gives_what_python_gives(study, run):
-    table, people = study
+    table, subjects = study
     found = run("--target", "Age", "--delta", "--group", "site", "--permutations", "9", "-j", "1")
-    expected = predict.evaluate(predict.EvidenceRidge(), table, people["age"], groups=people["site"], cv=2, delta=True)
+    expected = predict.evaluate(
+        predict.EvidenceRidge(), table, subjects["age"], groups=subjects["site"], cv=2, delta=True
+    )
     written = pd.read_csv("Age-predictions.csv", dtype={"id": str}, index_col="id")
     pd.testing.assert_frame_equal(written, expected.predictions)
     assert (found["p_value"], [row["predictor"] for row in found["scores"]]) == (0.1, ["model", "dummy"])
-    assert written.groupby(people["site"])["fold"].nunique().max() == 1
+    assert written.groupby(subjects["site"])["fold"].nunique().max() == 1
     assert "p = 0.1" in Path("Age-predictions.html").read_text()
 
 
@@ -71,9 +73,9 @@ def test_classes_stay_text_and_missing_blocks_are_stacked(study, run):
 
 
 def test_everyone_who_is_left_out_is_named(study, run):
-    people = study[1].rename(lambda name: f"sub-{name}").rename({"sub-003": "<i>x"}).astype(str)
-    people.loc["sub-005", "age"] = "n/a"
-    people.to_csv("people.csv")
+    subjects = study[1].rename(lambda name: f"sub-{name}").rename({"sub-003": "<i>x"}).astype(str)
+    subjects.loc["sub-005", "age"] = "n/a"
+    subjects.to_csv("people.csv")
     assert "'003'" in run("--target", "age")
     found = run("--target", "age", "--skip-unmatched")
     assert (found["rows"], list(found["left_out"].values())) == (38, [["003"], ["<i>x"], ["005"]])

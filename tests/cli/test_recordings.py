@@ -14,9 +14,9 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 import peb
+from peb.anatomy import fsaverage
+from peb.anatomy.sources import frames_around
 from peb.cli import main
-from peb.forward import anatomy
-from peb.forward.sources import frames_around
 from tests.priors.maps import AFFINE, INVALID, balls, rows
 from tests.scenes import CURRENT, PLACES, assert_finds_both, miss, mixed, mni, projector, respond, truth
 
@@ -41,9 +41,9 @@ def rank(invert, system):
 
 def in_sphere(info):
     """A quick forward model of MEG."""
-    trans = mne.transforms.Transform("head", "mri", anatomy.template_head_to_mni())
+    trans = mne.transforms.Transform("head", "mri", fsaverage.template_head_to_mni())
     sphere = mne.make_sphere_model(head_radius=None)
-    return mne.make_forward_solution(info, trans, anatomy.template_source_space("ico3"), sphere)
+    return mne.make_forward_solution(info, trans, fsaverage.template_source_space("ico3"), sphere)
 
 
 def trials(cap, count, samples=100):
@@ -215,28 +215,30 @@ def test_people_with_their_own_dropped_vertices_are_matched_in_any_order_and_mor
         respond(cap[2], cap[0].info, seed=seed)[0].save(f"{seed}-ave.fif")
         lines.append(f"{seed}-ave.fif,{seed}-fwd.fif,a-cov.fif\n")
     cap[1].save("a-cov.fif")
-    # Other ids too, since the command itself takes people in the order of their ids.
+    # Other ids too, since the command itself takes subjects in the order of their ids.
     for name, order in (("abc", lines), ("def", lines[::-1])):
-        Path("people.csv").write_text("id,data,forward,cov\n" + "".join(map("{},{}".format, name, order)))
+        Path("people.csv").write_text("id,data,forward,cov\n" + "".join(map("{},{}".format, name, order, strict=False)))
         assert main(["group", "people.csv", "-o", name, "-j", "1"]) == 0
     first, second = peb.read_group("abc/group-peb.h5"), peb.read_group("def/group-peb.h5")
     assert first.free_energy == pytest.approx(second.free_energy, abs=0.05)
     stc = first["c"].stc
     np.testing.assert_allclose(second["d"].stc.data, stc.data, atol=3e-3 * np.abs(stc.data).max())
-    assert all(map(np.array_equal, stc.vertices, vertices))
+    assert all(map(np.array_equal, stc.vertices, vertices, strict=False))
     assert_finds_both(first["c"], mne.read_forward_solution("2-fwd.fif"), 20)
-    morph = mne.compute_source_morph(stc, spacing=3, smooth=5, subjects_dir=anatomy.template_subjects_dir(), warn=False)
+    morph = mne.compute_source_morph(
+        stc, spacing=3, smooth=5, subjects_dir=peb.forward.template_subjects_dir(), warn=False
+    )
     assert morph.apply(stc).data.shape == (1284, len(stc.times))
 
 
 @pytest.mark.parametrize("kind", [mne.SourceEstimate, mne.VolSourceEstimate, mne.MixedSourceEstimate])
 def test_each_source_space_gives_its_own_class_of_estimate(invert, cap, kind):
     nib.MGHImage(np.zeros((8, 8, 8), np.uint8), np.diag([32, 32, 32, 1.0])).to_filename("T1.mgz")
-    options = {"subjects_dir": anatomy.template_subjects_dir(), "mri": Path("T1.mgz").absolute(), "pos": 15.0}
-    cortex = anatomy.template_source_space("ico3")
+    options = {"subjects_dir": peb.forward.template_subjects_dir(), "mri": Path("T1.mgz").absolute(), "pos": 15.0}
+    cortex = fsaverage.template_source_space("ico3")
     grid = mne.setup_volume_source_space("fsaverage", sphere=(0, -0.02, 0.01, 0.05), **options)
     src = {mne.SourceEstimate: cortex, mne.VolSourceEstimate: grid}.get(kind) or cortex + grid
-    trans = mne.transforms.Transform("head", "mri", anatomy.template_head_to_mni())
+    trans = mne.transforms.Transform("head", "mri", fsaverage.template_head_to_mni())
     info = mne.pick_info(helmet := peb.simulate.sensors(), mne.pick_types(helmet, meg="mag"))
     forward = mne.make_forward_solution(info, trans, src, mne.make_sphere_model(head_radius=None))
     field = 1e-8 * forward["sol"]["data"][:, 3 * 20 : 3 * 21].sum(axis=1, keepdims=True)
@@ -301,7 +303,7 @@ def test_fmri_clusters_are_raised_switched_off_or_reported_empty(invert, cap, gr
 
 
 def test_an_fmri_cluster_keeps_to_the_bank_that_it_touches(invert, cap):
-    points, triangles = nib.freesurfer.read_geometry(anatomy.template_subjects_dir() / "fsaverage/surf/lh.white")
+    points, triangles = nib.freesurfer.read_geometry(peb.forward.template_subjects_dir() / "fsaverage/surf/lh.white")
     seats = cap[2]["src"][0]["vertno"]
     along = dijkstra(peb.mesh.surface_graph(points, triangles), indices=seats, limit=30)
     nearest, clear = KDTree(points[seats]).query(points)[1], KDTree(points).query(points, 2)[0][:, 1] > 2

@@ -10,8 +10,8 @@ import pytest
 
 import peb
 from peb.cli import commands, main
-from peb.forward import channels
 from peb.inverse import inputs
+from peb.sensors import channels
 from tests.priors.maps import OFF, balls
 from tests.scenes import respond
 
@@ -149,14 +149,14 @@ def test_a_group_needs_a_common_source_space_and_intact_priors(invert, cap, volu
     for seed in range(3):
         respond(cap[2], cap[0].info, seed=seed)[0].save(f"{seed}-ave.fif")
     mne.pick_types_forward(volume, meg=False, eeg=True).save("volume-fwd.fif")
-    people = "a,0-ave.fif,volume-fwd.fif", f"b,1-ave.fif,{cap[3]}", f"c,2-ave.fif,{cap[3]}"
-    assert "no common source space" in group(*people[:2]).err
-    assert "Failed: a: These sources" in group(*people).out
+    subjects = "a,0-ave.fif,volume-fwd.fif", f"b,1-ave.fif,{cap[3]}", f"c,2-ave.fif,{cap[3]}"
+    assert "no common source space" in group(*subjects[:2]).err
+    assert "Failed: a: These sources" in group(*subjects).out
     assert peb.read_group("peb-group/group-peb.h5").names == ("b", "c")
 
     priors, options = Path("peb-group/group-priors.h5").rename("priors.h5"), ["--group-priors", "priors.h5"]
     with h5py.File(priors, "r+") as file:
         file.attrs["format_version"] = 99
-    assert "upgrade peb" in group(people[1], options=options).err
+    assert "upgrade peb" in group(subjects[1], options=options).err
     priors.write_bytes(priors.read_bytes()[:5000])
-    assert "truncated" in group(people[1], options=options).err
+    assert "truncated" in group(subjects[1], options=options).err

@@ -24,7 +24,7 @@ def band_passed(data, band=(8, 13)):
 
 def around(forward, places):
     """A label of the sources within 15 mm of each place."""
-    sources, labels = peb.forward.sources.read_sources(forward), []
+    sources, labels = peb.anatomy.sources.read_sources(forward), []
     for number, place in enumerate(places):
         near = (np.linalg.norm(mni(forward) - place, axis=1) < 15) & (sources.parts == int(place[0] > 0))
         labels.append(mne.Label(sources.vertices[near], hemi="rh" if place[0] > 0 else "lh", name=f"place{number}"))

@@ -33,7 +33,7 @@ def test_each_band_has_the_neighbours_that_mne_finds_in_any_order_of_columns(by_
 
 
 def test_labels_are_neighbours_if_they_touch(by_label, forward, labels, mesh):
-    inside = np.array([peb.forward.sources.read_sources(forward).in_label(label) for label in labels])
+    inside = np.array([peb.anatomy.sources.read_sources(forward).in_label(label) for label in labels])
     graph = peb.features.adjacency(by_label, forward, labels=labels).toarray()
     touching = (inside @ mesh @ inside.T > 0) & ~np.eye(len(labels), dtype=bool)
     np.testing.assert_array_equal(graph[: len(labels), : len(labels)], touching)

@@ -13,10 +13,10 @@ NAMES = st.sampled_from(["007", "1e3", "NA", "=1+1", "'=x", "'", "-3", "@a"]) | 
 )
 
 
-def row(person, **values):
+def row(subject, **values):
     return pd.DataFrame(
         {name.replace("__", ":").replace("_", "."): [value] for name, value in values.items()},
-        pd.Index([person], name="id"),
+        pd.Index([subject], name="id"),
     )
 
 

@@ -4,17 +4,17 @@ import pytest
 from mne.transforms import apply_trans, rotation, translation
 
 import peb
-from peb.forward import anatomy
+from peb.anatomy import fsaverage
 from peb.forward.registration import Scalp, register
 from tests.scenes import mni
 
 
 def digitised(move, fiducials=None):
     """Electrodes on the template's own scalp, after `move` takes its head frame to another."""
-    to_head = move @ np.linalg.inv(anatomy.template_head_to_mni())
-    skin = anatomy.template_scalp()["rr"]
+    to_head = move @ np.linalg.inv(fsaverage.template_head_to_mni())
+    skin = fsaverage.template_scalp()["rr"]
     points = apply_trans(to_head, skin[skin[:, 2] > -0.03][::12])
-    left, nasion, right = apply_trans(to_head, anatomy.template_fiducials()) if fiducials is None else fiducials
+    left, nasion, right = apply_trans(to_head, fsaverage.template_fiducials()) if fiducials is None else fiducials
     names = [f"E{number}" for number in range(len(points))]
     montage = mne.channels.make_dig_montage(
         dict(zip(names, points, strict=True)), nasion, left, right, coord_frame="head"
@@ -27,14 +27,14 @@ def digitised(move, fiducials=None):
 def test_registration_recovers_the_head_whatever_the_fiducials(scale, made_up, log):
     move = translation(0.002, -0.004, 0.005) @ rotation(0.04, 0.02, -0.03) @ np.diag([scale] * 3 + [1])
     info, to_head = digitised(move, 0.12 * np.array([[-1, 0, 0], [0, 1, 0], [1, 0, 0]]) if made_up else None)
-    cortex = anatomy.template_source_space("ico3")[0]["rr"]
+    cortex = fsaverage.template_source_space("ico3")[0]["rr"]
     errors = np.linalg.norm(apply_trans(register(info, Scalp.load()) @ to_head, cortex) - cortex, axis=1)
     assert errors.mean() < 0.004
     assert ("fiducials disagree" in log.text) == made_up
 
 
 def test_the_mri_frame_is_mni_even_after_saving(forward, tmp_path):
-    expected = 1e3 * np.vstack([hemi["rr"][hemi["vertno"]] for hemi in anatomy.template_source_space("oct5")])
+    expected = 1e3 * np.vstack([hemi["rr"][hemi["vertno"]] for hemi in fsaverage.template_source_space("oct5")])
     mne.write_forward_solution(tmp_path / "a-fwd.fif", forward)
     for each in (forward, mne.read_forward_solution(tmp_path / "a-fwd.fif")):
         np.testing.assert_allclose(mni(each), expected, atol=1e-3)

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 import peb
-from peb.forward.channels import Channels
 from peb.fusion import align_runs, run_fields
+from peb.sensors.channels import Channels
 from tests.scenes import CURRENT, PLACES, assert_finds_both, miss, respond
 
 

@@ -4,7 +4,7 @@ from hypothesis import given, strategies as st
 from scipy.stats import multivariate_normal
 
 import peb
-from peb.forward import anatomy
+from peb.anatomy import fsaverage
 from peb.inverse.head_search import search_head
 from tests.scenes import assert_finds_both, respond
 
@@ -37,7 +37,7 @@ def test_a_moved_helmet_is_found_and_raises_the_evidence():
 
 def test_the_skulls_conductivity_is_found_from_meg_and_eeg(forward, info, tmp_path, monkeypatch):
     monkeypatch.setenv("PEB_CACHE", str(tmp_path))
-    monkeypatch.setattr(anatomy, "CONDUCTIVITY", (0.3, 0.015, 0.3))
+    monkeypatch.setattr(fsaverage, "CONDUCTIVITY", (0.3, 0.015, 0.3))
     evoked, cov = respond(peb.forward.template_forward(info, spacing="oct5"), info, nave=2000)
     peb.invert(evoked, forward, cov, fit_head="skull").save(tmp_path / "a-peb.h5")
     assert peb.read_inversion(tmp_path / "a-peb.h5").head["estimate"].item() == pytest.approx(np.log(2.5), abs=0.35)

@@ -7,7 +7,7 @@ from hypothesis import given, settings, strategies as st
 from mne.io.constants import FIFF
 
 import peb
-from peb.forward.sources import frames_around
+from peb.anatomy.sources import frames_around
 from tests.scenes import (
     CURRENT,
     PLACES,

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from scipy import linalg, signal
 
 import peb
-from benchmarks.covariance import factor_epochs
+from benchmarks.imaging.covariance import factor_epochs
 from peb.noise import compare_covariances, select_covariance
 from peb.noise.selection import METHODS
 from peb.report import plot_whitening

@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import KFold, ShuffleSplit, cross_val_predict
 from sklearn.neighbors import KNeighborsRegressor
 
-from benchmarks.prediction import ageing
+from benchmarks.prediction.regression import ageing
 from peb.predict import EvidenceRidge, OpportunisticStack, evaluate
 from peb.predict.shuffling import shuffled
 
@@ -60,20 +60,20 @@ def test_a_persons_rows_are_never_split():
     table = pd.DataFrame(rng.normal(size=(20, 4)).repeat(3, axis=0), pd.Index(np.arange(20).repeat(3), name="id"))
     outcome = rng.normal(size=20).repeat(3)
     assert not np.any(evaluate(KNeighborsRegressor(1), table, outcome).predictions["predicted"] == outcome)
-    with pytest.raises(ValueError, match="split a person"):
+    with pytest.raises(ValueError, match="split a subject"):
         evaluate(Ridge(), table, outcome, groups=np.arange(60) % 3)
 
 
 @given(st.lists(st.integers(1, 4), min_size=8, max_size=12), st.integers(0, 99))
 def test_an_age_moves_with_its_person_within_a_site_and_a_stimulus_within_a_person(trials, seed):
     rng = np.random.default_rng(seed)
-    people = rng.permutation(np.repeat(np.arange(len(trials)), [each + 1 for each in trials]))
-    sites, stimuli = people % 2, np.arange(len(people))
-    ages = shuffled(people, [sites, people], rng)
-    assert len(set(zip(people, ages, strict=True))) == len(set(ages)) == len(trials)
+    subjects = rng.permutation(np.repeat(np.arange(len(trials)), [each + 1 for each in trials]))
+    sites, stimuli = subjects % 2, np.arange(len(subjects))
+    ages = shuffled(subjects, [sites, subjects], rng)
+    assert len(set(zip(subjects, ages, strict=True))) == len(set(ages)) == len(trials)
     np.testing.assert_array_equal(ages % 2, sites)
-    moved = shuffled(stimuli, [sites, people], rng)
-    np.testing.assert_array_equal(people[moved], people)
+    moved = shuffled(stimuli, [sites, subjects], rng)
+    np.testing.assert_array_equal(subjects[moved], subjects)
     assert sorted(moved) == list(stimuli) != list(moved)
 
 

@@ -6,7 +6,7 @@ from scipy import linalg, stats
 from sklearn.linear_model import Ridge
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from benchmarks.prediction import accuracy, linear
+from benchmarks.prediction.regression import accuracy, linear
 from peb.predict import EvidenceRidge
 
 

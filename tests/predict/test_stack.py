@@ -8,7 +8,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_valid
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from benchmarks.prediction import ageing, stacking
+from benchmarks.prediction.regression import ageing, stacking
 from peb.predict import BrainAge, EvidenceRidge, OpportunisticStack, OpportunisticStackClassifier
 from peb.predict.missing import ConditionalMean
 
@@ -21,7 +21,7 @@ def test_they_are_scikit_learn_estimators(estimator, check):
 def test_the_stack_beats_its_best_block_and_dropping_people():
     errors = pd.DataFrame(stacking(120, seed) for seed in range(3)).mean()
     assert errors["stack"] < 0.9 * errors["best block"]
-    assert errors["30% missing, stack"] < 0.95 * errors["30% missing, incomplete people dropped"]
+    assert errors["30% missing, stack"] < 0.95 * errors["30% missing, incomplete subjects dropped"]
 
 
 def test_blocks_are_found_from_what_is_missing():
@@ -51,28 +51,28 @@ def test_a_class_that_a_block_never_saw_is_still_predicted():
 
 @pytest.fixture
 def twins():
-    """Each person twice, with an outcome that only their twin gives away."""
+    """Each subject twice, with an outcome that only their twin gives away."""
     rng = np.random.default_rng(0)
     return rng.normal(size=(40, 5)).repeat(2, axis=0), rng.normal(size=40).repeat(2), np.arange(40).repeat(2)
 
 
 def test_out_of_fold_predictions_respect_groups(twins):
-    X, y, people = twins
-    table, stack = pd.DataFrame(X, pd.Index(people, name="id")), OpportunisticStack(estimator=KNeighborsRegressor(1))
+    X, y, subjects = twins
+    table, stack = pd.DataFrame(X, pd.Index(subjects, name="id")), OpportunisticStack(estimator=KNeighborsRegressor(1))
     assert np.mean(stack.fit(X, y).out_of_fold_[:, 0] == y) > 0.5
-    assert not np.any(stack.fit(X, y, groups=people).out_of_fold_[:, 0] == y)
+    assert not np.any(stack.fit(X, y, groups=subjects).out_of_fold_[:, 0] == y)
     assert not np.any(stack.fit(table, y).out_of_fold_[:, 0] == y)
     with pytest.raises(ValueError, match="splits a group"), pytest.warns(UserWarning, match="groups"):
-        OpportunisticStack(cv=KFold(3, shuffle=True, random_state=0)).fit(X, y, groups=people)
+        OpportunisticStack(cv=KFold(3, shuffle=True, random_state=0)).fit(X, y, groups=subjects)
 
 
 def test_groups_are_routed_through_a_search(twins):
-    X, y, people = twins
+    X, y, subjects = twins
     stack = OpportunisticStack(estimator=KNeighborsRegressor(1), final_estimator=ExtraTreesRegressor(3))
     search = GridSearchCV(stack, {"cv": [2, 3]}, cv=GroupKFold(2))
     with sklearn.config_context(enable_metadata_routing=True):
         found = cross_validate(
-            search, X, y, cv=GroupKFold(2), params={"groups": people}, return_estimator=True, return_indices=True
+            search, X, y, cv=GroupKFold(2), params={"groups": subjects}, return_estimator=True, return_indices=True
         )
     assert not np.any(found["estimator"][0].best_estimator_.out_of_fold_[:, 0] == y[found["indices"]["train"][0]])
 

@@ -1,4 +1,4 @@
-from dataclasses import replace
+from copy import replace
 
 import mne
 import nibabel as nib
@@ -14,8 +14,8 @@ from scipy.spatial.transform import Rotation
 
 import peb
 from peb import mesh
-from peb.forward import anatomy
-from peb.forward.sources import read_sources
+from peb.anatomy import fsaverage
+from peb.anatomy.sources import read_sources
 from peb.priors import FMRI, Problem
 from tests.priors.maps import AFFINE, HEIGHTS, INVALID, OFF, SHAPE, SPOTS, balls, rows
 from tests.scenes import PLACES, assert_finds_both, mni
@@ -23,7 +23,7 @@ from tests.scenes import PLACES, assert_finds_both, mni
 XYZ = ["x_mm", "y_mm", "z_mm"]
 
 
-def pose(forward):
+def prepare(forward):
     """A problem whose lead field is of no interest."""
     count = forward["nsource"]
     return Problem(forward, read_sources(forward), np.ones((count, 1, 1)), np.ones((count, 1)), np.ones((1, 1)), 1)
@@ -53,7 +53,7 @@ def no_subjects_dir(monkeypatch, tmp_path):
 
 @pytest.fixture(scope="module")
 def problem(forward):
-    return pose(forward)
+    return prepare(forward)
 
 
 @pytest.fixture(scope="module")
@@ -264,12 +264,12 @@ def test_every_way_from_a_persons_head_to_the_map_gives_the_same_sources(problem
     )
     lines = "\n".join(" ".join(map(str, row)) for row in talairach[:3])
     (mri / "transforms" / "talairach.xfm").write_text(f"MNI Transform File\nLinear_Transform =\n{lines};\n")
-    to_mni, people = talairach @ to_scanner, tmp_path / "people"
+    to_mni, subjects = talairach @ to_scanner, tmp_path / "people"
     priors = [
-        FMRI(moved(image, to_mni), subjects_dir=people),
+        FMRI(moved(image, to_mni), subjects_dir=subjects),
         FMRI(moved(image, to_mni), mri_to_mni=to_mni),
-        FMRI(moved(image, to_mni), mri_to_mni=mne.read_talxfm("anna", people)),
-        FMRI(moved(image, to_scanner), space="subject", subjects_dir=str(people)),
+        FMRI(moved(image, to_mni), mri_to_mni=mne.read_talxfm("anna", subjects)),
+        FMRI(moved(image, to_scanner), space="subject", subjects_dir=str(subjects)),
     ]
     for prior in priors:
         assert reached(prior, of_subject(problem, "anna")) == reached(FMRI(image), problem)
@@ -302,19 +302,19 @@ def test_a_cluster_in_a_volume_takes_the_grid_points_around_it(volume):
     noise = np.sqrt(cov.data)[:, None] * np.random.default_rng(0).standard_normal((len(field), 40))
     evoked = mne.EvokedArray(5e-8 * np.outer(field, np.hanning(40)) + noise, info)
     prior = FMRI(balls([places[source] + 3, [-70, -100, -60]], (9, 8), radius=2.9), mri_to_mni=np.eye(4))
-    assert reached(prior, pose(volume)) == [[source], []]
+    assert reached(prior, prepare(volume)) == [[source], []]
     assert peb.invert(evoked, volume, cov, priors=["iid", prior]).stc.data[:, 20].argmax() == source
     with pytest.raises(ValueError, match="pass an image"):
-        FMRI((gifti([9]), gifti([9]))).components(pose(volume))
+        FMRI((gifti([9]), gifti([9]))).components(prepare(volume))
 
 
 def test_a_mixed_space_takes_clusters_on_the_cortex_and_below_it(cache):
     grid = OFF + 8 * (np.argwhere(np.ones((3, 3, 3))) - 1)
-    src = anatomy.template_source_space("oct5")
+    src = fsaverage.template_source_space("oct5")
     src += mne.setup_volume_source_space("fsaverage", pos={"rr": grid / 1e3, "nn": np.tile([0.0, 0, 1], (27, 1))})
     sphere = mne.make_sphere_model((0, -0.02, 0), head_radius=None)
     info = mne.pick_info(peb.simulate.sensors(montage=None), [0, 1, 2])
-    mixed = pose(mne.make_forward_solution(info, None, src, sphere))
+    mixed = prepare(mne.make_forward_solution(info, None, src, sphere))
     cortical, deep = reached(FMRI(balls([PLACES[0], OFF], (9, 8), radius=3.9)), mixed)
     assert cortical and mixed.sources.on_surface[cortical].all()
     assert deep == [len(mixed.sources) - 14]
@@ -345,7 +345,7 @@ def test_an_estimate_on_the_sources_gives_just_those_sources(problem, whole):
     inside = [problem.sources.in_label(label) for label in (labels[2], labels[15])]
     stc = problem.sources.estimate(np.c_[9 * inside[0] + 8 * inside[1]], 0, 1)
     found = reached(FMRI(stc if whole else stc.in_label(labels[2] + labels[15])), problem)
-    cortex = ~anatomy.medial_wall(problem.sources)
+    cortex = ~fsaverage.medial_wall(problem.sources)
     assert found == [np.flatnonzero(each & cortex).tolist() for each in inside]
 
 

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 import peb
-from peb.forward.channels import Channels
 from peb.priors import Baseline, EmptyRoom, NoiseCovariance, Sensors
+from peb.sensors.channels import Channels
 from tests.scenes import assert_finds_both, projector
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from peb import reml
-from peb.reml.gain import Gain
+from peb.reml.gain import ModalityGain
 from peb.reml.pruning import estimate_and_prune
 
 NOISE, SPIKE = reml.Diagonal(np.ones(20)), reml.LowRank(np.eye(20)[0])
@@ -11,7 +11,9 @@ HYPERPRIOR = reml.Hyperprior(np.array([-6.0, -16]), np.array([25.0, 64]))
 
 def fit(power, optional):
     scatter = 10 * np.diag(np.r_[power, np.ones(19)])
-    found = estimate_and_prune(scatter, [NOISE], [SPIKE], Gain(), [optional], n_samples=10, hyperprior=HYPERPRIOR)[0]
+    found = estimate_and_prune(
+        scatter, [NOISE], [SPIKE], ModalityGain(), [optional], n_samples=10, hyperprior=HYPERPRIOR
+    )[0]
     return found, reml.estimate(scatter, [NOISE], n_samples=10, hyperprior=reml.Hyperprior(-6.0, 25.0))
 
 

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 
 import peb
 from peb import report
-from peb.forward.sources import read_sources
+from peb.anatomy.sources import read_sources
 from peb.report.cortex import views
-from peb.report.places import strength
+from peb.report.positions import strength
 from tests.scenes import PLACES
 
 

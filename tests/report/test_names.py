@@ -1,14 +1,14 @@
 """Anatomical names, from atlases whose regions are known halves of the head."""
 
-from dataclasses import replace
+from copy import replace
 
 import nibabel as nib
 import numpy as np
 import pytest
 
 import peb
-from peb.forward.atlas import region_names
-from peb.forward.sources import read_sources
+from peb.anatomy.atlas import region_names
+from peb.anatomy.sources import read_sources
 
 
 @pytest.fixture

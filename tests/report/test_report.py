@@ -79,8 +79,8 @@ def test_a_group_s_page_and_notebook_tables_list_its_people(cap, forward, tmp_pa
     group = groups.groups[HOSTILE]
     page = page_of(group, tmp_path / "a.html")
     assert len(page.images) == 4
-    assert all(text in page.text for text in ("007", HOSTILE, "Litvak V", "the data of 2 people"))
-    assert "(Friston et al., 2008) [msp], as learned on 2 people" in methods_text(group["007"])
+    assert all(text in page.text for text in ("007", HOSTILE, "Litvak V", "the data of 2 subjects"))
+    assert "(Friston et al., 2008) [msp], as learned on 2 subjects" in methods_text(group["007"])
     for result in (groups, group, group["007"], peb.Comparison({HOSTILE: group["007"]})):
         shown = Page(result._repr_html_())
         assert "table" in shown.tags

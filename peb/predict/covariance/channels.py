@@ -10,14 +10,14 @@ _ALIKE = 1e-6
 
 
 def flat_channels(whitener: np.ndarray, power: np.ndarray) -> np.ndarray:
-    """Which of the channels in use are flat, from `power` of shape (people, channels)."""
+    """Which of the channels in use are flat, from `power` of shape (subjects, channels)."""
     weights = np.sum(whitener**2, axis=0)
     shares = power * weights
     return (weights > 0) & (shares <= _FLAT * shares.mean(axis=1, keepdims=True))
 
 
 def interpolated_channels(whitener: np.ndarray, logs: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    """The suspects, from one person's whitened log eigenvalues, NaN where empty, and their eigenvectors.
+    """The suspects, from one subject's whitened log eigenvalues, NaN where empty, and their eigenvectors.
 
     An interpolated channel is the heaviest in an empty direction, and the interpolation's error is extra power in the
     channel's own direction.

@@ -1,4 +1,4 @@
-"""The four ways to turn one band's covariances, of shape (people, channels, channels), into vectors."""
+"""The four ways to turn one band's covariances, of shape (subjects, channels, channels), into vectors."""
 
 from dataclasses import dataclass
 
@@ -52,7 +52,7 @@ class Filtered:
         return np.log(np.vecdot(self.filters @ self.reference.whitened(matrices), self.filters))
 
 
-Embedding = Upper | Diagonal | Tangent | Filtered
+type Embedding = Upper | Diagonal | Tangent | Filtered
 
 
 def diagonal(matrices: np.ndarray) -> Diagonal:

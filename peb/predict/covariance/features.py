@@ -33,9 +33,9 @@ class OnCovariances(BaseEstimator):
 
 
 class CovarianceFeatures(TransformerMixin, OnCovariances):
-    """Vectors from covariances of shape (people, bands, channels, channels) or (people, channels, channels).
+    """Vectors from covariances of shape (subjects, bands, channels, channels) or (subjects, channels, channels).
 
-    Each band is treated alone. No feature depends on the channels' units, or on the other people transformed.
+    Each band is treated alone. No feature depends on the channels' units, or on the other subjects transformed.
 
     Parameters
     ----------
@@ -45,7 +45,7 @@ class CovarianceFeatures(TransformerMixin, OnCovariances):
         each against the rest. "diag": the channels' log power. "upper": the covariances themselves.
     rank : int, optional
         The size of the common subspace of "riemann", "spoc" and "csp". By default, the number of directions that most
-        training people have, and at least their median rank.
+        training subjects have, and at least their median rank.
     n_components : int, optional
         The most filters of "spoc" for each band, and of "csp" for each band and class. By default, the rank.
 
@@ -67,7 +67,7 @@ class CovarianceFeatures(TransformerMixin, OnCovariances):
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:
-        """The features, of shape (people, features), band after band."""
+        """The features, of shape (subjects, features), band after band."""
         check_is_fitted(self)
         X = as_bands(X)
         if X.shape[1:] != self.shape_:

@@ -12,16 +12,16 @@ _LEAST_MARGIN, _RANGES = np.log(20), 6
 
 @dataclass(frozen=True)
 class Gaps:
-    """The lowest believable log power and the usual highest, both measured from the person's median."""
+    """The lowest believable log power and the usual highest, both measured from the subject's median."""
 
     floor: float = -np.inf
     ceiling: float = np.inf
 
     def fill(self, logs: np.ndarray) -> np.ndarray:
-        """`logs`, of shape (people, directions) with NaN for no power, with each gap at the mean of the others.
+        """`logs`, of shape (subjects, directions) with NaN for no power, with each gap at the mean of the others.
 
         Emptying one direction, as by zeroing a channel that its neighbours predict, puts false power in another. So
-        for each gap, one of the person's highest values is held to the ceiling.
+        for each gap, one of the subject's highest values is held to the ceiling.
         """
         level = _median(logs)
         gaps = ~(logs >= level + self.floor)
@@ -35,7 +35,7 @@ class Gaps:
 
 
 def find_gaps(logs: np.ndarray) -> Gaps:
-    """The limits that the training people's `logs` set."""
+    """The limits that the training subjects' `logs` set."""
     relative = np.nan_to_num(logs - _median(logs))
     lowest, first, third = np.quantile(relative.min(axis=1), [_TAIL, 0.25, 0.75])
     return Gaps(lowest - max(_LEAST_MARGIN, _RANGES * (third - first)), np.quantile(relative.max(axis=1), 1 - _TAIL))

@@ -3,14 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 # A piece holds about this many values, 1 MB.
 _PIECE = 2**17
@@ -19,12 +15,12 @@ SLACK = 1e-4
 
 
 def as_bands(X: ArrayLike) -> np.ndarray:
-    """`X` checked, and viewed with shape (people, bands, channels, channels)."""
+    """`X` checked, and viewed with shape (subjects, bands, channels, channels)."""
     X = np.asarray(X)
     if X.ndim not in (3, 4) or X.shape[-1] != X.shape[-2] or not X.size:
         raise ValueError(
-            f"X has shape {X.shape}; expected (people, bands, channels, channels) or (people, channels, channels). "
-            "peb.features.covariances makes that from a table, and X[None] from one person's matrices."
+            f"X has shape {X.shape}; expected (subjects, bands, channels, channels) or (subjects, channels, channels). "
+            "peb.features.covariances makes that from a table, and X[None] from one subject's matrices."
         )
     if X.dtype.kind not in "fiu":
         raise TypeError(f"X holds {X.dtype}; expected real numbers. Of cross-spectra, pass the real part.")
@@ -71,7 +67,7 @@ def triangles(matrices: np.ndarray) -> np.ndarray:
     return matrices[:, rows, columns] * np.where(rows == columns, 1, np.sqrt(2))
 
 
-def in_threads(work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
+def in_threads[Job, Result](work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
     """Share `jobs` among the threads that BLAS may use, which gains little from them on matrices this small."""
     threads = min((library["num_threads"] for library in _blas().info()), default=1)
     if threads == 1:

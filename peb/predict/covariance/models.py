@@ -22,7 +22,7 @@ _FOLDS = 3
 class CovarianceRegressor(RegressorMixin, OnCovariances):
     """Ridge regression on `CovarianceFeatures`, whose parameters it takes, with a penalty for each band.
 
-    X has shape (people, bands, channels, channels) or (people, channels, channels).
+    X has shape (subjects, bands, channels, channels) or (subjects, channels, channels).
 
     Attributes
     ----------
@@ -34,7 +34,7 @@ class CovarianceRegressor(RegressorMixin, OnCovariances):
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Learn the features and their weights for `y`, of shape (people,)."""
+        """Learn the features and their weights for `y`, of shape (subjects,)."""
         outcome = column_or_1d(y, dtype=float, warn=True)
         assert_all_finite(outcome, input_name="y")
         check_consistent_length(X, outcome)
@@ -44,7 +44,7 @@ class CovarianceRegressor(RegressorMixin, OnCovariances):
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """The outcome, of shape (people,)."""
+        """The outcome, of shape (subjects,)."""
         check_is_fitted(self, "coef_")
         return self.features_.transform(X) @ self.coef_ + self.intercept_
 
@@ -52,7 +52,7 @@ class CovarianceRegressor(RegressorMixin, OnCovariances):
 class CovarianceClassifier(ClassifierMixin, OnCovariances):
     """Ridge classification on `CovarianceFeatures`, whose parameters it takes, with a penalty for each band.
 
-    X has shape (people, bands, channels, channels) or (people, channels, channels). Here "spoc" means "csp".
+    X has shape (subjects, bands, channels, channels) or (subjects, channels, channels). Here "spoc" means "csp".
     Probabilities are calibrated on scores of training rows that were left out.
 
     Attributes
@@ -62,7 +62,7 @@ class CovarianceClassifier(ClassifierMixin, OnCovariances):
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Learn the features and their weights for the labels `y`, of shape (people,)."""
+        """Learn the features and their weights for the labels `y`, of shape (subjects,)."""
         X, y = np.asarray(X), column_or_1d(y, warn=True)
         assert_all_finite(y, input_name="y")
         check_consistent_length(X, y)
@@ -90,7 +90,7 @@ class CovarianceClassifier(ClassifierMixin, OnCovariances):
         return logits[:, 1] - logits[:, 0] if len(self.classes_) == 2 else logits
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """Probabilities, of shape (people, classes)."""
+        """Probabilities, of shape (subjects, classes)."""
         return softmax(self._logits(X), axis=1)
 
     def predict(self, X: ArrayLike) -> np.ndarray:

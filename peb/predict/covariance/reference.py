@@ -1,6 +1,7 @@
-"""The typical covariance of a cohort on its common subspace, and each person's departure from it."""
+"""The typical covariance of a cohort on its common subspace, and each subject's departure from it."""
 
-from dataclasses import dataclass, field, replace
+from copy import replace
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.linalg import lapack
@@ -45,7 +46,7 @@ class Reference:
             if (suspects := interpolated_channels(self.whitener, logs[row], axes[row])).size:
                 mended = without(self.whitener, np.r_[suspects, np.flatnonzero(flat[row])], whitened[row])
                 new_logs, new_axes = self._decompose(mended, power[row], rounding[row])
-                # Forgetting an interpolated channel costs no rank, and brings the person nearer to the others.
+                # Forgetting an interpolated channel costs no rank, and brings the subject nearer to the others.
                 if np.isnan(new_logs).sum() == empty[row] and np.nanvar(new_logs) < np.nanvar(logs[row]):
                     logs[row], axes[row] = new_logs, new_axes
         return logs, axes
@@ -81,7 +82,7 @@ class Reference:
         """log(W C W') for the whitener W and each C of `matrices`: its place in the tangent space."""
         return compose(*self.spectra(matrices))
 
-    def moved_to(self, matrices: np.ndarray) -> "Reference":
+    def moved_to(self, matrices: np.ndarray) -> Reference:
         """The reference at the mean of `matrices` in this tangent space, with its axes carried along unturned."""
         total = np.zeros((len(self.whitener),) * 2)
         for _, piece in pieces(matrices):
@@ -102,14 +103,14 @@ def channel_gains(matrices: np.ndarray) -> np.ndarray:
 
 
 def find_reference(matrices: np.ndarray, rank: int | None = None) -> Reference:
-    """The reference of `matrices`, of shape (people, channels, channels), on their common subspace.
+    """The reference of `matrices`, of shape (subjects, channels, channels), on their common subspace.
 
     It is one step from the arithmetic towards the geometric mean. For matrices A D A' with diagonal D that step
     arrives, and log power is exactly linear in the tangent space.
     """
     gains = channel_gains(matrices)
     strengths = powers(matrices) @ gains**2 / len(gains)
-    # Evenly spread by strength, the panel does not depend on the order of the people.
+    # Evenly spread by strength, the panel does not depend on the order of the subjects.
     chosen = np.argsort(strengths)[np.linspace(0, len(matrices) - 1, min(_PANEL, len(matrices))).round().astype(int)]
     panel = matrices[chosen].astype(float)
     whitener, tolerance = _first_whitener(panel * np.outer(gains, gains) / strengths[chosen, None, None], rank)
@@ -135,7 +136,7 @@ def _first_whitener(scaled: np.ndarray, rank: int | None) -> tuple[np.ndarray, f
 
 
 def _shared_directions(scaled: np.ndarray, rounding: float) -> int:
-    """How many directions most people have. It exceeds their ranks where each lacks a few of their own."""
+    """How many directions most subjects have. It exceeds their ranks where each lacks a few of their own."""
     values, axes = np.linalg.eigh(scaled)
     return int(np.sum(np.linalg.eigvalsh(compose(values > rounding, axes).mean(axis=0)) > 0.5))
 

@@ -124,7 +124,7 @@ class SpatialRegressor(RegressorMixin, _SpatialModel):
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """`X` has shape (samples, features). No inner fold splits any of the `groups`, such as runs or people."""
+        """`X` has shape (samples, features). No inner fold splits any of the `groups`, such as runs or subjects."""
         features, outcome = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
         outcome = outcome.astype(float)
         standard = inputs.standardise(outcome[:, None])
@@ -154,7 +154,7 @@ class SpatialClassifier(ClassifierMixin, _SpatialModel):
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """`X` has shape (samples, features). No inner fold splits any of the `groups`, such as runs or people."""
+        """`X` has shape (samples, features). No inner fold splits any of the `groups`, such as runs or subjects."""
         features, labels = validate_data(self, X, y, dtype=np.float64, ensure_min_samples=2)
         check_classification_targets(labels)
         self.classes_, targets = inputs.indicators(labels)

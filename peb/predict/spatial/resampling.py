@@ -10,7 +10,7 @@ from peb.predict.folds import Fold
 from peb.predict.spatial.parcels import cluster_means
 
 # From X to the cluster number of each feature, with a row for each way of clustering.
-Clustering = Callable[[np.ndarray], np.ndarray]
+type Clustering = Callable[[np.ndarray], np.ndarray]
 
 # The penalties that are tried, as shares of that which selects nothing. Below them a lasso only adds noise.
 _PATH = np.geomspace(1, 0.03, 11)

@@ -43,26 +43,26 @@ def test_the_first_csp_filter_is_that_of_the_generalised_eigenproblem():
 def test_units_and_the_order_of_people_and_channels_change_nothing(method, seed, exponent):
     rng, matrices = np.random.default_rng(seed), spoiled(X[:24], "interpolated", seed)
     units = 10.0 ** (exponent / 2) * rng.choice([1, 1e-2, 1e8], 16)
-    people, channels = rng.permutation(24), rng.permutation(16)
-    other = (matrices * np.outer(units, units))[np.ix_(people, channels, channels)]
+    subjects, channels = rng.permutation(24), rng.permutation(16)
+    other = (matrices * np.outer(units, units))[np.ix_(subjects, channels, channels)]
     plain = CovarianceFeatures(method).fit_transform(matrices, y[:24])
-    changed = CovarianceFeatures(method).fit_transform(other, y[people])
-    np.testing.assert_allclose(products(changed), products(plain[people]), rtol=1e-5, atol=1e-5)
+    changed = CovarianceFeatures(method).fit_transform(other, y[subjects])
+    np.testing.assert_allclose(products(changed), products(plain[subjects]), rtol=1e-5, atol=1e-5)
 
 
 @given(st.sampled_from(METHODS), st.integers(0, 1000), st.integers(1, 6), st.integers(1, 5))
-def test_any_ranks_and_flat_channels_give_finite_features(method, seed, channels, people):
+def test_any_ranks_and_flat_channels_give_finite_features(method, seed, channels, subjects):
     rng = np.random.default_rng(seed)
-    roots = rng.standard_normal((2 * people, channels, channels))
-    keep = (rng.random((2 * people, channels, 1)) < 0.6) & (rng.random((2 * people, 1, channels)) < 0.6)
-    keep[np.arange(2 * people), rng.integers(channels, size=2 * people), 0] = True
+    roots = rng.standard_normal((2 * subjects, channels, channels))
+    keep = (rng.random((2 * subjects, channels, 1)) < 0.6) & (rng.random((2 * subjects, 1, channels)) < 0.6)
+    keep[np.arange(2 * subjects), rng.integers(channels, size=2 * subjects), 0] = True
     train, test = np.split((roots * keep) @ (roots * keep).mT, 2)
-    assert np.isfinite(CovarianceFeatures(method).fit(train, y[:people]).transform(test)).all()
+    assert np.isfinite(CovarianceFeatures(method).fit(train, y[:subjects]).transform(test)).all()
 
 
 @pytest.mark.parametrize("scale", [1, 1e-26, 3e7])
 def test_the_rank_of_rounded_matrices_is_found_in_each_band(scale):
-    bands = np.stack([X, spoiled(X, "none"), exact(channels=16, distance=0.3, people=160)[0]], axis=1)
+    bands = np.stack([X, spoiled(X, "none"), exact(channels=16, distance=0.3, subjects=160)[0]], axis=1)
     fitted = CovarianceFeatures().fit(scale * bands.astype(np.float32).astype(float))
     assert fitted.ranks_.tolist() == [16, 15, 5]
     assert np.bincount(fitted.blocks_).tolist() == [136, 120, 15]
@@ -108,7 +108,7 @@ def changed(at, value):
     ("matrices", "message"),
     [
         (X[0], r"shape \(16, 16\); expected"),
-        (X[:, :, :5], "expected .people, bands"),
+        (X[:, :, :5], "expected .subjects, bands"),
         (X[:0], "shape"),
         (X.astype(complex), "real part"),
         (changed((3, 1, 2), np.nan), "row 3 in band 0 holds NaN"),

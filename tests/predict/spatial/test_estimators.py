@@ -81,9 +81,9 @@ def test_with_nothing_to_learn_the_prediction_is_the_mean(images, penalty):
 
 def test_inner_folds_that_respect_groups_are_not_fooled_by_repeated_samples():
     rng = np.random.default_rng(0)
-    people = np.tile(np.arange(30), 3)
-    X, y = rng.standard_normal((30, 60))[people], rng.standard_normal(30)[people]
-    fooled, honest = (SpatialRegressor(penalty="graph-net").fit(X, y, groups) for groups in (None, people))
+    subjects = np.tile(np.arange(30), 3)
+    X, y = rng.standard_normal((30, 60))[subjects], rng.standard_normal(30)[subjects]
+    fooled, honest = (SpatialRegressor(penalty="graph-net").fit(X, y, groups) for groups in (None, subjects))
     assert fooled.cv_losses_.min() < 0.01 and honest.cv_losses_.min() > 0.4
 
 

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from benchmarks import support
+from benchmarks.prediction import support
 from peb.predict.spatial import RandomizedWard, StabilitySelection, grid_adjacency, patterns, to_image
 from peb.predict.spatial.parcels import ward_clusters, ward_merges
 

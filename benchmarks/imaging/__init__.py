@@ -1,0 +1,1 @@
+"""One feature of source imaging each."""

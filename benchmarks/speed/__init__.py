@@ -1,0 +1,1 @@
+"""Times beside those of the peers."""

@@ -1,0 +1,1 @@
+"""Simulated heads, responses and subjects whose sources are known, and the scores of an estimate."""

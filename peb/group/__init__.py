@@ -1,0 +1,5 @@
+"""`invert_group` and `compare_group`: priors that subjects share, and their results."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+"""Files: the stored formats, the readers of recordings and tables, and the atomic writer."""

@@ -1,0 +1,1 @@
+"""The sparse search, and its posterior over positions. Arrays only."""

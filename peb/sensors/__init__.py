@@ -1,0 +1,1 @@
+"""Channels, their reference, projectors and rank, and the bandwidth and spectra of what they record."""
