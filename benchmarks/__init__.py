@@ -1,1 +1,4 @@
-"""Accuracy, calibration and speed. Run each script as `python -m benchmarks.NAME`; see docs/benchmarks.md."""
+"""Accuracy, calibration and speed. They need the `benchmarks` extra; see docs/benchmarks.md.
+
+Run each script as a module: `python -m benchmarks.run`, `python -m benchmarks.imaging.fusion`.
+"""

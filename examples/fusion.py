@@ -1,4 +1,4 @@
-"""MEG and EEG place two sources more surely together than alone, though the gain of the EEG's lead field is wrong.
+"""MEG and EEG locate two sources more surely together than alone, though the gain of the EEG's lead field is wrong.
 
 Writes fusion.png.
 """

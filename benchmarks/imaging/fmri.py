@@ -69,7 +69,7 @@ def valid_blobs(case: Case) -> list[np.ndarray]:
 
 
 def other_blobs(avoided: np.ndarray, count: int, apart: float, rng: np.random.Generator) -> list[np.ndarray]:
-    """The cortex within 5 mm of places that lie `apart` from each other and from the `avoided` ones."""
+    """The cortex within 5 mm of positions that lie `apart` from each other and from the `avoided` ones."""
     places, blobs = head.mni(head.forward()), []
     free = KDTree(avoided).query(places)[0] > apart
     while len(blobs) < count and free.any():

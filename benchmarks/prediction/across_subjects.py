@@ -1,6 +1,6 @@
 """Decoding a subject who was not seen in training: hyperalignment and re-centred xDAWN, against pooling.
 
-Subjects wear one EEG cap on the template head, with an average reference. Each has their own places for the sources,
+Subjects wear one EEG cap on the template head, with an average reference. Each has their own source positions,
 their own background activity, electrode gains and overall amplitude.
 """
 

@@ -1,4 +1,4 @@
-"""The small and the large input of `benchmarks.speed`. No other benchmark uses their sensors, spacings or lengths."""
+"""The two inputs of `benchmarks.speed.features`. No other benchmark uses their sensors, spacings or lengths."""
 
 from dataclasses import dataclass
 from functools import cached_property, partial

@@ -1,4 +1,4 @@
-"""The prediction cases of `benchmarks.speed`. Each takes its inputs, and gives peb's call and the peer's."""
+"""The prediction cases of `benchmarks.speed.features`. Each takes its inputs, and gives peb's call and the peer's."""
 
 from functools import partial
 

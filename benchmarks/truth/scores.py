@@ -28,7 +28,7 @@ def earth_movers(case: Case, estimate: np.ndarray, cut: float = 0.0) -> float:
 def map_distance(
     places: np.ndarray, found: np.ndarray, true_places: np.ndarray, truth: np.ndarray, cut: float = 0.0
 ) -> float:
-    """The earth mover's distance in mm between the maps `found` and `truth`, at their places in m."""
+    """The earth mover's distance in mm between the maps `found` and `truth`, at their positions in m."""
     kept, real = found > max(cut, 1e-6) * found.max(), truth > 0
     maps = [(places[kept], found[kept]), (true_places[real], truth[real])]
     if len(places) * real.sum() > _MOST_PAIRS:

@@ -46,7 +46,7 @@ class Anatomy:
 
 @dataclass(frozen=True)
 class Subject:
-    """`truth` is the root mean square current at the anatomy's places, in the first of the conditions `evokeds`."""
+    """`truth` is the root mean square current at the anatomy's `places`, in the first of the conditions `evokeds`."""
 
     anatomy: Anatomy
     evokeds: list[mne.Evoked]
