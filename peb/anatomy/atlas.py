@@ -9,7 +9,7 @@ import numpy as np
 from mne.utils import logger
 from scipy.ndimage import map_coordinates
 
-from peb.anatomy.correspondence import SubjectsDir
+from peb.anatomy.freesurfer import SubjectsDir, checked_subjects_dir, subjects_root
 from peb.anatomy.fsaverage import SUBJECT
 from peb.anatomy.sources import Sources
 
@@ -27,10 +27,9 @@ def region_names(sources: Sources, rows: np.ndarray, labels: Atlas, subjects_dir
     """
     if not (labels is None or isinstance(labels, str)):
         return _from_labels(sources, rows, labels)
-    if subjects_dir and not Path(subjects_dir).expanduser().is_dir():
-        raise FileNotFoundError(f"subjects_dir is {subjects_dir}, which is no folder; pass FreeSurfer's, or None.")
+    root = subjects_root(checked_subjects_dir(subjects_dir))
     try:
-        return _from_freesurfer(sources, rows, labels or _USUAL, subjects_dir or mne.get_config("SUBJECTS_DIR"))
+        return _from_freesurfer(sources, rows, labels or _USUAL, root)
     except (FileNotFoundError, ValueError) as error:
         if labels:
             raise
@@ -38,8 +37,8 @@ def region_names(sources: Sources, rows: np.ndarray, labels: Atlas, subjects_dir
         return [""] * len(rows)
 
 
-def _from_freesurfer(sources: Sources, rows: np.ndarray, name: str, root: SubjectsDir) -> list[str]:
-    folder = Path(root or "SUBJECTS_DIR").expanduser() / sources.subject
+def _from_freesurfer(sources: Sources, rows: np.ndarray, name: str, root: Path | None) -> list[str]:
+    folder = Path(root or "SUBJECTS_DIR") / sources.subject
     paths = [folder / "label" / f"{hemi}.{name}.annot" for hemi in ("lh", "rh")[: len(sources.surfaces)]]
     volume = folder / "mri" / f"{name}+aseg.mgz"
     if missing := [path for path in paths or [volume] if not (root and sources.subject and path.is_file())]:

@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from peb import mesh
+from peb.anatomy.freesurfer import SubjectsDir
 from peb.anatomy.fsaverage import medial_wall
 from peb.anatomy.maps import Volume
 from peb.anatomy.sources import Sources
@@ -47,7 +48,7 @@ class Cortex:
     owners: np.ndarray
 
 
-def read_cortex(forward: mne.Forward, sources: Sources) -> Cortex:
+def read_cortex(forward: mne.Forward, sources: Sources, subjects_dir: SubjectsDir = None) -> Cortex:
     """The surfaces that the sources of `forward` were picked from."""
     hemis = [part for part in forward["src"] if part["type"] == "surf"]
     starts = np.cumsum([0] + [len(hemi["rr"]) for hemi in hemis])
@@ -58,7 +59,7 @@ def read_cortex(forward: mne.Forward, sources: Sources) -> Cortex:
     graph = mesh.surface_graph(1e3 * points, triangles)
     seats = starts[sources.parts[sources.on_surface]] + sources.vertices[sources.on_surface]
     owners = mesh.nearest_seeds(graph, seats, WIDEST_CELL)
-    return Cortex(1e3 * points, graph, starts, seats, np.where(medial_wall(sources)[owners], -1, owners))
+    return Cortex(1e3 * points, graph, starts, seats, np.where(medial_wall(sources, subjects_dir)[owners], -1, owners))
 
 
 def voxel_owners(

@@ -1,8 +1,6 @@
 """Which of one subject's sources stands for which of another's."""
 
 from collections.abc import Callable, Sequence
-from os import PathLike
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import mne
@@ -11,9 +9,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from peb.anatomy import fsaverage
+from peb.anatomy.freesurfer import SubjectsDir, subjects_root
 from peb.anatomy.sources import Sources
-
-type SubjectsDir = str | PathLike[str] | None
 
 # Two sets of sources on one mesh are one source space, less what `mindist` dropped, if they share this much of each.
 _SHARED = 0.7
@@ -69,8 +66,7 @@ def _match(common: Sources, sphere: np.ndarray, own: Sources, subjects_dir: Subj
 
 def registered(sources: Sources, subjects_dir: SubjectsDir) -> np.ndarray:
     """The sources on FreeSurfer's registered unit spheres, one beside the other; empty if those are not at hand."""
-    given = subjects_dir or mne.get_config("SUBJECTS_DIR")
-    roots = [Path(given).expanduser()] if given else []
+    roots = [given] if (given := subjects_root(subjects_dir)) else []
     roots += [fsaverage.template_folder()] if sources.subject == fsaverage.SUBJECT else []
     for root in roots if sources.kind == "surface" and sources.subject else []:
         paths = [root / sources.subject / "surf" / f"{hemi}.sphere.reg" for hemi in ("lh", "rh")]

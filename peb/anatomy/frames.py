@@ -1,7 +1,6 @@
 """From the MRI frame of a forward model, FreeSurfer's surface RAS, to the frames that images are in. All in mm."""
 
 import re
-from os import PathLike
 from pathlib import Path
 
 import mne
@@ -9,6 +8,7 @@ import nibabel as nib
 import numpy as np
 from mne.io.constants import FIFF
 
+from peb.anatomy.freesurfer import SubjectsDir, subjects_root
 from peb.anatomy.sources import Sources
 
 # No head is more than this many times larger or smaller than the template along any axis.
@@ -37,7 +37,7 @@ def head_affine(given: np.ndarray | mne.transforms.Transform) -> np.ndarray:
     return matrix
 
 
-def to_mni(sources: Sources, subjects_dir: str | PathLike | None) -> np.ndarray:
+def to_mni(sources: Sources, subjects_dir: SubjectsDir) -> np.ndarray:
     """To MNI, by FreeSurfer's talairach.xfm."""
     if is_fsaverage(sources):
         return np.eye(4)
@@ -51,7 +51,7 @@ def to_mni(sources: Sources, subjects_dir: str | PathLike | None) -> np.ndarray:
     return _in_mm(mne.read_talxfm(sources.subject, mri.parents[2]))
 
 
-def to_scanner(forward: mne.Forward, sources: Sources, subjects_dir: str | PathLike | None) -> np.ndarray:
+def to_scanner(forward: mne.Forward, sources: Sources, subjects_dir: SubjectsDir) -> np.ndarray:
     """To the scanner's RAS, by the header of the subject's MRI, or the copy of it that a volume source space keeps."""
     if is_fsaverage(sources):
         raise ValueError(
@@ -70,11 +70,11 @@ def to_scanner(forward: mne.Forward, sources: Sources, subjects_dir: str | PathL
     )
 
 
-def _anatomical(sources: Sources, subjects_dir: str | PathLike | None) -> Path | None:
-    root = subjects_dir or mne.get_config("SUBJECTS_DIR")
+def _anatomical(sources: Sources, subjects_dir: SubjectsDir) -> Path | None:
+    root = subjects_root(subjects_dir)
     if not (root and sources.subject):
         return None
-    paths = (Path(root, sources.subject, "mri", name).expanduser() for name in ("orig.mgz", "T1.mgz"))
+    paths = (root / sources.subject / "mri" / name for name in ("orig.mgz", "T1.mgz"))
     return next(filter(Path.is_file, paths), None)
 
 

@@ -1,8 +1,6 @@
 """The template's anatomy, built from the fsaverage surfaces that MNE and nilearn ship, and cached on disk."""
 
 import os
-import shutil
-import tempfile
 from collections.abc import Callable
 from functools import cache
 from importlib.util import find_spec
@@ -18,7 +16,9 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import ConvexHull, KDTree
 
 from peb import mesh
+from peb.anatomy.freesurfer import SubjectsDir, subjects_root
 from peb.anatomy.sources import Sources
+from peb.io.files import atomic
 
 # The vertices of fsaverage5 are the first of fsaverage's, so under this name its labels and surfaces fit.
 SUBJECT = "fsaverage"
@@ -55,15 +55,13 @@ def _cached(name: str, build: Callable[[Path], None]) -> Path:
     root = Path(os.environ.get("PEB_CACHE") or user_cache_path("peb")) / f"template-{_CACHE_VERSION}"
     if not (root / name).exists():
         root.mkdir(parents=True, exist_ok=True)
-        draft = Path(tempfile.mkdtemp(dir=root))
         try:
-            build(draft)
-            draft.rename(root / name)
+            with atomic(root / name, overwrite=False) as draft:
+                draft.mkdir()
+                build(draft)
         except OSError:
             if not (root / name).exists():  # otherwise another process finished first
                 raise
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
     return root / name
 
 
@@ -128,15 +126,15 @@ def is_template(sources: Sources) -> bool:
     return sources.subject.startswith(SUBJECT)
 
 
-def medial_wall(sources: Sources) -> np.ndarray:
+def medial_wall(sources: Sources, subjects_dir: SubjectsDir = None) -> np.ndarray:
     """A mask of the sources that are known not to be cortex: from FreeSurfer's cortex labels, or the template's."""
-    wall, subjects_dir = np.zeros(len(sources), bool), mne.get_config("SUBJECTS_DIR")
+    wall, root = np.zeros(len(sources), bool), subjects_root(subjects_dir)
     for part, hemi in enumerate(SIDES if sources.on_surface.any() else ()):
-        here, label = sources.parts == part, Path(subjects_dir or "", sources.subject, "label", f"{hemi}.cortex.label")
+        here, label = sources.parts == part, Path(root or "", sources.subject, "label", f"{hemi}.cortex.label")
         if is_template(sources) and sources.subject != "fsaverage_sym":
             nearest = _white_tree(hemi).query(sources.positions[here])[1]
             wall[here] = np.isin(nearest, template_wall(hemi))
-        elif subjects_dir and label.exists():
+        elif root and label.exists():
             logger.info(f"peb: no patch is centred outside {label}")
             wall[here] = ~np.isin(sources.vertices[here], nib.freesurfer.read_label(label))
     return wall

@@ -7,7 +7,7 @@ from typing import Any
 
 import mne
 
-from peb.anatomy.correspondence import SubjectsDir
+from peb.anatomy.freesurfer import SubjectsDir
 from peb.forward.lead_fields import Forwards
 from peb.group.comparison import GroupComparison
 from peb.group.members import member_of
@@ -55,7 +55,7 @@ def invert_group(
     reference : int or str, optional
         The number or name of the subject whose lead field is the reference. By default it is built from everyone's.
     subjects_dir : path, optional
-        FreeSurfer's, for the spherical registration of subjects whose meshes differ. By default MNE's ``SUBJECTS_DIR``.
+        As for `peb.invert`, and for the spherical registration of subjects whose meshes differ.
 
     Returns
     -------
@@ -64,7 +64,7 @@ def invert_group(
     subjects = _subjects(evokeds, forwards, noise_covs)
     noises = _each(noise, list(subjects), "noise") if isinstance(noise, Mapping) else [noise] * len(subjects)
     models = [{"": Model(priors=priors, noise=each, fit_head=fit_head)} for each in noises]
-    return _fit(subjects, models, reference, subjects_dir, Options.named(options))[""]
+    return _fit(subjects, models, reference, Options.named(options | {"subjects_dir": subjects_dir}))[""]
 
 
 def compare_group(
@@ -93,7 +93,7 @@ def compare_group(
     subjects, named = _subjects(evokeds, forwards, noise_covs), named_models(models)
     if any(model.forward is not None for model in named.values()):
         raise ValueError("A model of a group cannot have a forward model of its own; pass one for each subject.")
-    groups = _fit(subjects, [named] * len(subjects), reference, subjects_dir, Options.named(options))
+    groups = _fit(subjects, [named] * len(subjects), reference, Options.named(options | {"subjects_dir": subjects_dir}))
     return GroupComparison.from_groups(groups)
 
 
@@ -140,9 +140,9 @@ def _fit(
     subjects: dict[str, _Subject],
     models: list[dict[str, Model]],
     reference: int | str | None,
-    subjects_dir: SubjectsDir,
     options: Options,
 ) -> dict[str, Group]:
+    subjects_dir = options.subjects_dir
     if isinstance(reference, str):
         if reference not in subjects:
             raise ValueError(f"reference is {reference!r}; name one of {list(subjects)}.")

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from peb.anatomy.correspondence import Match, SubjectsDir, common_outline, match, registered
+from peb.anatomy.correspondence import Match, common_outline, match, registered
+from peb.anatomy.freesurfer import SubjectsDir
 from peb.anatomy.sources import read_sources
 from peb.group.aligning import Aligner
 from peb.group.members import Member
@@ -49,8 +50,8 @@ def pool(
     matches = [match(space, sphere, each, subjects_dir, known) for each in subjects]
     with few_threads():
         problem, noise = Aligner(common, space, min(counts)).pooled(members, matches, reference)
-        learned = learn(problem, noise, model, ModalityGain())
-    settings = {"priors": model.describe()["priors"], "people": len(members), "reference": reference}
+        learned = learn(replace(problem, subjects_dir=subjects_dir), noise, model, ModalityGain())
+    settings = {"priors": model.describe()["priors"], "subjects": len(members), "reference": reference}
     return replace(_group_priors(learned, model, sphere, settings), subjects_dir=subjects_dir, matches=known)
 
 

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from peb.anatomy.correspondence import Match, SubjectsDir, match, taken
+from peb.anatomy.correspondence import Match, match, taken
+from peb.anatomy.freesurfer import SubjectsDir
 from peb.anatomy.sources import Sources
-from peb.io import storage
+from peb.io import schema, storage
 from peb.io.files import FilePath
 from peb.priors import IID, MSP, Prior, Problem, SourceComponent
 from peb.search.dictionary import Expectation
@@ -80,19 +81,19 @@ class GroupPriors(Prior):
     cost: float
     hyperparameters: pd.DataFrame
     settings: dict[str, Any]
-    subjects_dir: SubjectsDir = field(default=None, metadata=storage.NOT_STORED)
-    matches: dict[tuple, Match] = field(default_factory=dict, metadata=storage.NOT_STORED)
+    subjects_dir: SubjectsDir = None
+    matches: dict[tuple, Match] = field(default_factory=dict)
 
     def __repr__(self) -> str:
-        return f"<GroupPriors | {' + '.join(self.settings['priors'])} of {self.settings['people']} subjects>"
+        return f"<GroupPriors | {' + '.join(self.settings['priors'])} of {self.settings['subjects']} subjects>"
 
     def save(self, path: FilePath, *, overwrite: bool = False) -> None:
         """Write them to an HDF5 file, which holds nobody's recording. See `peb.read_group_priors`."""
-        storage.write(self, path, overwrite)
+        storage.write(self, schema.GROUP_PRIORS, path, overwrite)
 
-    def match(self, sources: Sources) -> Match:
-        """How one subject's `sources` correspond to the common ones."""
-        return match(self.space, self.sphere, sources, self.subjects_dir, self.matches)
+    def match(self, sources: Sources, subjects_dir: SubjectsDir = None) -> Match:
+        """How one subject's `sources` correspond to the common ones. `subjects_dir` serves if these have none."""
+        return match(self.space, self.sphere, sources, self.subjects_dir or subjects_dir, self.matches)
 
     def parts(self) -> list[Prior]:
         steady: list[Prior] = [self] if self.variances.any() or len(self.patterns.values) else []
@@ -101,7 +102,7 @@ class GroupPriors(Prior):
         return steady if np.ptp(self.variances) == 0 and not len(self.patterns.values) else [*steady, IID()]
 
     def components(self, problem: Problem) -> list[SourceComponent]:
-        found = self.match(problem.sources)
+        found = self.match(problem.sources, problem.subjects_dir)
         factors = [problem.independent(taken(self.variances, found.common)), problem.coherent(self.patterns.on(found))]
         return [SourceComponent("group", sparse.hstack(factors, format="csc"))]
 
@@ -113,7 +114,7 @@ class _Patches(MSP):
     group: GroupPriors
 
     def foreseen(self, problem: Problem) -> tuple[np.ndarray, list[Expectation]]:
-        found = self.group.match(problem.sources)
+        found = self.group.match(problem.sources, problem.subjects_dir)
         chances = problem.patches(_SCATTER).smooth(self.group.centres.on(found).toarray().astype(np.float32))
         return ~taken(~self.group.allowed, found.common), list(
             map(Expectation, chances.T, _PREVALENCE * self.group.probabilities, strict=False)
@@ -134,4 +135,4 @@ def read_group_priors(path: FilePath, *, subjects_dir: SubjectsDir = None) -> Gr
     -------
     GroupPriors
     """
-    return replace(storage.read(GroupPriors, path), subjects_dir=subjects_dir)
+    return replace(storage.read(GroupPriors, schema.GROUP_PRIORS, path), subjects_dir=subjects_dir)

@@ -12,9 +12,10 @@ from scipy import sparse
 
 from peb import mesh
 from peb.anatomy.atlas import Atlas
-from peb.anatomy.correspondence import SubjectsDir, taken
+from peb.anatomy.correspondence import taken
+from peb.anatomy.freesurfer import SubjectsDir
 from peb.group.priors import GroupPriors
-from peb.io import storage
+from peb.io import schema, storage
 from peb.io.files import FilePath
 from peb.priors.base import require_width
 from peb.results.inversion import Inversion
@@ -48,7 +49,7 @@ class Group:
         """Join fits, by name, on the common sources of `priors`."""
         if not (isinstance(fits, Mapping) and fits and all(isinstance(fit, Inversion) for fit in fits.values())):
             raise TypeError("A group needs results of peb.invert by name, as in {'01': fit_a, '02': fit_b}.")
-        rows = np.array([priors.match(fit.filter.space).own for fit in fits.values()])
+        rows = np.array([priors.match(fit.filter.space, fit.subjects_dir).own for fit in fits.values()])
         return cls(tuple(map(str, fits)), tuple(fits.values()), priors, rows)
 
     def __repr__(self) -> str:
@@ -69,7 +70,7 @@ class Group:
     def free_energies(self) -> pd.Series:
         """Each subject's log evidence in nats, less an equal share of what learning the priors cost."""
         energies = pd.Series([fit.free_energy for fit in self.fits], self.names, name="free_energy")
-        return energies - self.priors.cost / self.priors.settings["people"]
+        return energies - self.priors.cost / self.priors.settings["subjects"]
 
     @property
     def free_energy(self) -> float:
@@ -86,7 +87,7 @@ class Group:
         """The mean of the subjects' own probability maps: the expected share of them that is active at each source."""
         if self.probability is None:
             return None
-        maps = (taken(fit.findings.activity, rows) for fit, rows in zip(self.fits, self.rows, strict=True))
+        maps = (taken(fit.source_table.activity, rows) for fit, rows in zip(self.fits, self.rows, strict=True))
         return self._map(sum(maps, np.zeros(len(self.priors.space))) / len(self.fits))
 
     @cached_property
@@ -143,7 +144,7 @@ class Group:
 
     def save(self, path: FilePath, *, overwrite: bool = False) -> None:
         """Write the priors and every fit to one HDF5 file. See `peb.read_group`."""
-        storage.write(self, path, overwrite)
+        storage.write(self, schema.GROUP, path, overwrite)
 
     def plot(self) -> Figure:
         """Draw the subjects' mean current, and its time course around the group's sources."""
@@ -166,7 +167,7 @@ class Group:
         """A row for each subject."""
         columns = {
             "channels": [repr(fit.filter.channels) for fit in self.fits],
-            "sources_found": [len(fit.findings.centres) for fit in self.fits],
+            "sources_found": [len(fit.source_table.centres) for fit in self.fits],
             "variance_explained": [fit.variance_explained for fit in self.fits],
             "converged": [fit.converged for fit in self.fits],
         }
@@ -178,4 +179,4 @@ class Group:
 
 def read_group(path: FilePath) -> Group:
     """Read a result that `Group.save` wrote."""
-    return storage.read(Group, path)
+    return storage.read(Group, schema.GROUP, path)

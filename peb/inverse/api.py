@@ -5,6 +5,7 @@ from typing import Any
 
 import mne
 
+from peb.anatomy.freesurfer import SubjectsDir
 from peb.forward.lead_fields import Forwards
 from peb.inverse.fitting import fit_prepared
 from peb.inverse.held_out import held_out_errors, sensor_regions
@@ -25,6 +26,7 @@ def invert(
     priors: Priors | None = None,
     noise: Noise = None,
     fit_head: bool | str = False,
+    subjects_dir: SubjectsDir = None,
     **options: Any,
 ) -> Inversion:
     """Estimate source currents and their uncertainty, with the weights of all covariance components learned by ReML.
@@ -47,6 +49,9 @@ def invert(
     fit_head : bool, "coregistration" or "skull"
         Estimate the head's position among the sensors, the skull's conductivity, or both, by free energy. This takes
         up to 100 fits. See ``fit.head``.
+    subjects_dir : path, optional
+        FreeSurfer's, for the medial wall, anatomical names, and fMRI or group priors that have none of their own. By
+        default MNE's ``SUBJECTS_DIR``.
     tmin, tmax : float, optional
         The window, in seconds, that the priors are fitted to: by default from 0 on. The filter is applied to all times.
     fmin, fmax : float, optional
@@ -70,7 +75,7 @@ def invert(
     Inversion
     """
     model = Model(priors=priors, noise=noise, fit_head=fit_head)
-    return _fit(evoked, forward, noise_cov, {"": model}, options).fits[""]
+    return _fit(evoked, forward, noise_cov, {"": model}, options | {"subjects_dir": subjects_dir}).fits[""]
 
 
 def compare(
@@ -80,13 +85,14 @@ def compare(
     *,
     models: Mapping[str, Priors | Model] | Sequence[str] = COMPARED,
     held_out: bool = False,
+    subjects_dir: SubjectsDir = None,
     **options: Any,
 ) -> Comparison:
     """Fit several models to one reduction of the data, and rank them by free energy.
 
     Parameters
     ----------
-    evoked, forward, noise_cov, **options
+    evoked, forward, noise_cov, subjects_dir, **options
         As for `peb.invert`.
     models : dict or list of str
         By name, each a `priors` value or a `peb.Model`. By default, the four named priors.
@@ -97,7 +103,7 @@ def compare(
     -------
     Comparison
     """
-    return _fit(evoked, forward, noise_cov, named_models(models), options, held_out)
+    return _fit(evoked, forward, noise_cov, named_models(models), options | {"subjects_dir": subjects_dir}, held_out)
 
 
 def _fit(

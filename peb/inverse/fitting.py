@@ -74,7 +74,7 @@ def _fit_model(reduction: Reduction, problem: Problem, model: Model, options: Op
         sensors=sensors,
         conditions=reduction.conditions,
         ongoing=np.empty(0) if options.activity == "evoked" else _ongoing(reduction, learned, posterior),
-        findings=_source_table(learned, posterior, reduction.unit),
+        source_table=_source_table(learned, posterior, reduction.unit),
         hyperparameters=hyperparameters,
         modalities=_modalities(reduction, learned, posterior.fitted, sensors.projector),
         head=head.table(),
@@ -86,6 +86,7 @@ def _fit_model(reduction: Reduction, problem: Problem, model: Model, options: Op
         fingerprint=reduction.fingerprint,
         settings=_settings(reduction, problem, model, options),
         versions=dict(_versions()),
+        subjects_dir=options.subjects_dir,
     )
 
 
@@ -193,8 +194,8 @@ def _source_table(learned: Learned, posterior: reml.Posterior, unit: float) -> S
 
 
 def _settings(reduction: Reduction, problem: Problem, model: Model, options: Options) -> dict[str, Any]:
-    # `random_state` has no effect, and may be a generator, which no file can hold.
-    given = {name: value for name, value in asdict(options).items() if name != "random_state"}
+    # `random_state` has no effect, and may be a generator, which no file can hold. No file holds a path.
+    given = {name: value for name, value in asdict(options).items() if name not in ("random_state", "subjects_dir")}
     settled = {"orientation": orientation_of(problem.forward, options), "conditions": len(reduction.conditions)}
     return model.describe() | given | settled
 

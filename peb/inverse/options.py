@@ -8,6 +8,7 @@ from typing import Any
 import mne
 import numpy as np
 
+from peb.anatomy.freesurfer import SubjectsDir, checked_subjects_dir
 from peb.results.recording import Baseline
 from peb.sensors.channels import Channels
 from peb.sensors.spectra import Band
@@ -33,6 +34,7 @@ class Options:
     rank: int | dict[str, int] | None = None
     n_modes: tuple[int | None, int | None] = (None, None)
     random_state: object = None
+    subjects_dir: SubjectsDir = None
 
     def __post_init__(self) -> None:
         for name, unit in (("tmin", "seconds"), ("tmax", "seconds"), ("fmin", "Hz"), ("fmax", "Hz")):
@@ -48,6 +50,7 @@ class Options:
         modes = self.n_modes
         if not (isinstance(modes, tuple | list) and len(modes) == 2 and all(m is None or _counts(m) for m in modes)):
             raise ValueError(f"n_modes is {modes!r}; pass (spatial, temporal), each a positive integer or None.")
+        object.__setattr__(self, "subjects_dir", checked_subjects_dir(self.subjects_dir))
 
     @classmethod
     def named(cls, given: dict[str, Any]) -> Options:

@@ -67,4 +67,6 @@ def _problem(reduction: Reduction, forward: mne.Forward, options: Options, like:
     spread = np.c_[np.ones(len(sources)), leans, leans][:, : 3 if leans.any() else 1]
     gain = lead_field(forward, reduction.channels, reduction.unit * reduction.operator, sources, spread.shape[1])
     anatomy = {} if like is None else like.anatomy
-    return Problem(forward, sources, gain, spread, reduction.samples, reduction.n_samples, anatomy)
+    return Problem(
+        forward, sources, gain, spread, reduction.samples, reduction.n_samples, anatomy, options.subjects_dir
+    )

@@ -1,12 +1,24 @@
 """Write a file whole or not at all, and never over another unasked."""
 
+import errno
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from os import PathLike
 from pathlib import Path
 
-type FilePath = str | PathLike[str]
+type FilePath = str | os.PathLike[str]
+
+# A full disk, a full quota and a limit on the size of files. The system names no file with these.
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+class WriteError(OSError):
+    """The system did not let `filename` be written."""
+
+    def __str__(self) -> str:
+        remedy = "make room there, or raise the limit" if self.errno in _NO_ROOM else "name a file in another folder"
+        return f"Cannot write {self.filename} ({self.strerror}); {remedy}."
 
 
 def writable(path: FilePath, overwrite: bool) -> Path:
@@ -22,10 +34,21 @@ def writable(path: FilePath, overwrite: bool) -> Path:
 
 
 @contextmanager
-def atomic(path: FilePath, overwrite: bool) -> Iterator[Path]:
-    """A draft to write to, which becomes `path` if the block ends without an error."""
+def atomic(path: FilePath, overwrite: bool, *, drafts: Path | None = None) -> Iterator[Path]:
+    """A draft to make a file or a folder of, which becomes `path` if the block ends without an error.
+
+    The draft lies beside `path`, or in the folder `drafts`, which must be on the same file system.
+    """
     target = writable(path, overwrite)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".peb-") as folder:
-        draft = Path(folder) / target.name
-        yield draft
-        draft.replace(writable(target, overwrite))
+    home = Path(drafts or target.parent)
+    try:
+        with tempfile.TemporaryDirectory(dir=home, prefix=".peb-", ignore_cleanup_errors=True) as folder:
+            draft = Path(folder, target.name)
+            yield draft
+            draft.replace(writable(target, overwrite))
+    except OSError as error:
+        # The block may also read, and what goes wrong with other files keeps its own words.
+        ours = os.path.abspath(str(error.filename)).startswith(os.path.abspath(home / ".peb-"))  # noqa: PTH100
+        if error.errno and (ours or (error.filename is None and error.errno in _NO_ROOM)):
+            raise WriteError(error.errno, os.strerror(error.errno), str(target)) from error
+        raise

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from peb import mesh, reml
+from peb.anatomy.freesurfer import SubjectsDir
 from peb.anatomy.fsaverage import medial_wall
 from peb.anatomy.sources import Sources, source_graph
 from peb.mesh.frames import lean_directions
@@ -47,6 +48,8 @@ class Problem:
         Their number, which need not be whole.
     anatomy : dict
         Keeps the graph, the medial wall and the patches. Trial heads share it, as do subjects with one forward model.
+    subjects_dir : path or None
+        FreeSurfer's, if the caller gave one.
     """
 
     forward: mne.Forward
@@ -56,6 +59,7 @@ class Problem:
     samples: np.ndarray
     n_samples: float
     anatomy: dict[tuple, Any] = field(default_factory=dict, repr=False)
+    subjects_dir: SubjectsDir = None
 
     @property
     def graph(self) -> tuple[sparse.csr_array, np.ndarray]:
@@ -65,7 +69,7 @@ class Problem:
     @property
     def medial_wall(self) -> np.ndarray:
         """A mask of the sources that are known not to be cortex."""
-        return self._once("medial wall", lambda: medial_wall(self.sources))
+        return self._once("medial wall", lambda: medial_wall(self.sources, self.subjects_dir))
 
     @cached_property
     def power(self) -> np.ndarray:

@@ -2,8 +2,6 @@
 
 from dataclasses import KW_ONLY, dataclass, field
 from numbers import Integral, Real
-from os import PathLike
-from pathlib import Path
 
 import numpy as np
 from mne.utils import logger
@@ -12,6 +10,7 @@ from scipy import sparse
 from peb import reml
 from peb.anatomy import frames
 from peb.anatomy.cells import read_cortex
+from peb.anatomy.freesurfer import SubjectsDir, checked_subjects_dir
 from peb.anatomy.maps import AnyImage, AnyMap, Overlay, Volume, read_map, read_volume
 from peb.anatomy.sources import Sources
 from peb.priors.base import Prior, Problem, SourceComponent, require_few
@@ -51,7 +50,7 @@ class FMRI(Prior):
         What a volume's affine leads to: MNI, or the scanner frame of the subject's anatomical MRI. A map is refused if
         the way there from the forward model's head is unknown.
     subjects_dir : path, optional
-        FreeSurfer's, for the subject's talairach.xfm and MRI header. By default, MNE's ``SUBJECTS_DIR``.
+        FreeSurfer's, for the subject's talairach.xfm, MRI header and cortex labels. By default that of `peb.invert`.
     mri_to_mni : array of shape (4, 4), optional
         From the forward model's MRI frame to MNI, in mm, in place of talairach.xfm.
     mask : path or nibabel image, optional
@@ -69,7 +68,7 @@ class FMRI(Prior):
     graded: bool = False
     coherent: bool = False
     space: str = "mni"
-    subjects_dir: str | PathLike | None = field(default=None, repr=False)
+    subjects_dir: SubjectsDir = field(default=None, repr=False)
     mri_to_mni: np.ndarray | None = field(default=None, repr=False)
     mask: AnyImage | None = field(default=None, repr=False)
     name: str = "fmri"
@@ -113,7 +112,7 @@ class FMRI(Prior):
 
     def _carried(self, problem: Problem) -> list[Cluster]:
         sources, passed = problem.sources, self._heights() > self.threshold
-        cortex = read_cortex(problem.forward, sources)
+        cortex = read_cortex(problem.forward, sources, self.subjects_dir or problem.subjects_dir)
         if isinstance(self._map, Overlay):
             found = on_surface(self._map, passed, cortex, sources)
         else:
@@ -150,9 +149,10 @@ class FMRI(Prior):
         return SIGNS[self.sign](np.concatenate(values) if isinstance(values, list) else values)
 
     def _to_map(self, problem: Problem) -> np.ndarray:
+        subjects_dir = self.subjects_dir or problem.subjects_dir
         if self.space == "subject":
-            return frames.to_scanner(problem.forward, problem.sources, self.subjects_dir)
-        return frames.to_mni(problem.sources, self.subjects_dir) if self.mri_to_mni is None else self.mri_to_mni
+            return frames.to_scanner(problem.forward, problem.sources, subjects_dir)
+        return frames.to_mni(problem.sources, subjects_dir) if self.mri_to_mni is None else self.mri_to_mni
 
     def _check_options(self) -> None:
         if not (isinstance(self.threshold, Real) and 0 <= self.threshold < np.inf):
@@ -164,8 +164,7 @@ class FMRI(Prior):
                 raise ValueError(f"Unknown {option} {getattr(self, option)!r}; choose from {', '.join(choices)}.")
         if self.space == "subject" and self.mri_to_mni is not None:
             raise ValueError("mri_to_mni is of no use to a map in the subject's space; leave it out, or space='mni'.")
-        if self.subjects_dir is not None and not Path(self.subjects_dir).expanduser().is_dir():
-            raise FileNotFoundError(f"subjects_dir {self.subjects_dir} is no folder; check the name.")
+        checked_subjects_dir(self.subjects_dir)
 
 
 class _Compact(SourceComponent):

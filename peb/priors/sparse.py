@@ -28,7 +28,7 @@ class MSP(Prior):
         The most patches that may be active.
     exclude : mne.Label or a sequence of them
         Where no patch may be centred, besides the medial wall. That is known for fsaverage, and for a subject with
-        FreeSurfer's cortex labels in MNE's ``SUBJECTS_DIR``.
+        FreeSurfer's cortex labels in the `subjects_dir` of `peb.invert`.
     """
 
     solver = "search"

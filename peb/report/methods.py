@@ -193,6 +193,7 @@ def _of_group(group: Group) -> str:
     settings = group.priors.settings
     return (
         f"The source prior was {_in_words(settings['priors'], _PRIORS)}. It was learned on the data of "
-        f"{settings['people']} subjects, aligned in a reference space with {len(group.priors.space):,} common sources "
-        f"(after Litvak and Friston, 2008), and each of the {len(group.fits)} subjects here was then fitted under it."
+        f"{settings['subjects']} subjects, aligned in a reference space with {len(group.priors.space):,} common "
+        f"sources (after Litvak and Friston, 2008), and each of the {len(group.fits)} subjects here was then fitted "
+        "under it."
     )

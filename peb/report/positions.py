@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from peb.anatomy.atlas import Atlas, region_names
-from peb.anatomy.correspondence import SubjectsDir, taken
+from peb.anatomy.correspondence import taken
+from peb.anatomy.freesurfer import SubjectsDir
 from peb.anatomy.sources import Sources
 from peb.group import Group
 from peb.results import Inversion
@@ -54,9 +55,10 @@ def source_table(result: Inversion | Group, *, labels: Atlas = None, subjects_di
         The atlas, or the name of one of the subject's FreeSurfer parcellations. By default ``"aparc"``, if it is at
         hand. If no source has a name, the column is left out.
     subjects_dir : path, optional
-        FreeSurfer's. By default MNE's ``SUBJECTS_DIR``.
+        FreeSurfer's. By default that of the fit, or else MNE's ``SUBJECTS_DIR``.
     """
     table = numbered(result).copy()
+    subjects_dir = subjects_dir or (result.priors if isinstance(result, Group) else result).subjects_dir
     if any(regions := region_names(space_of(result), table["source"].to_numpy(), labels, subjects_dir)):
         table.insert(0, "region", regions)
     table.insert(0, "number", range(1, len(table) + 1))

@@ -10,11 +10,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from peb.anatomy.atlas import Atlas
-from peb.anatomy.correspondence import SubjectsDir
+from peb.anatomy.freesurfer import SubjectsDir
 from peb.anatomy.fsaverage import SUBJECT
 from peb.group import Group
 from peb.io.files import FilePath
-from peb.io.storage import to_json
+from peb.io.hdf5 import to_json
 from peb.report import currents, evidence, sensors, subjects, whitening
 from peb.report.canvas import prepared
 from peb.report.methods import methods_text

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import softmax
 
 from peb.anatomy.atlas import Atlas
-from peb.anatomy.correspondence import SubjectsDir
+from peb.anatomy.freesurfer import SubjectsDir
 from peb.io.files import FilePath
 from peb.results.inversion import Inversion
 from peb.results.tables import format_number, notebook_html

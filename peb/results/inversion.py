@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from peb.anatomy.atlas import Atlas
-from peb.anatomy.correspondence import SubjectsDir
+from peb.anatomy.freesurfer import SubjectsDir
 from peb.anatomy.volume import volume_image
-from peb.io import storage
+from peb.io import schema, storage
 from peb.io.files import FilePath, atomic
 from peb.priors.user import AnyLabel
 from peb.results.applying import label_courses, source_courses
@@ -59,13 +59,15 @@ class Inversion:
         With `fit_head`, a row for each `parameter` of the head: its `estimate` and the 95% interval `low` to `high`.
     settings, versions : dict
         The options of the call with the number of `conditions` that it fitted, and the libraries that ran it.
+    subjects_dir : path or None
+        That of the call, in which reports look for anatomical names. It is not saved.
     """
 
     filter: Filter
     sensors: SensorFit
     conditions: tuple[Condition, ...]
     ongoing: np.ndarray
-    findings: SourceTable
+    source_table: SourceTable
     hyperparameters: pd.DataFrame
     modalities: pd.DataFrame
     head: pd.DataFrame
@@ -77,6 +79,7 @@ class Inversion:
     fingerprint: np.ndarray
     settings: dict[str, Any]
     versions: dict[str, str]
+    subjects_dir: SubjectsDir = None
 
     def __repr__(self) -> str:
         found = f", {len(self.sources)} sources found" if len(self.sources) else ""
@@ -127,7 +130,7 @@ class Inversion:
     @cached_property
     def probability(self) -> mne.SourceEstimate | None:
         """The posterior probability that each source lies within an active patch; None without a sparse prior."""
-        activity = self.findings.activity
+        activity = self.source_table.activity
         return self.filter.space.estimate(activity[:, None], 0.0, 1.0) if len(activity) else None
 
     @cached_property
@@ -138,7 +141,7 @@ class Inversion:
         `extent_mm` is its full width at half maximum. `peak_nam` is its largest net dipole moment, reached at
         `peak_time` in `peak_condition`. `x_mm`, `y_mm` and `z_mm` are in the MRI frame.
         """
-        return self.findings.table(self.filter, [(each, self.window(each)) for each in self.conditions])
+        return self.source_table.table(self.filter, [(each, self.window(each)) for each in self.conditions])
 
     @property
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
@@ -147,7 +150,7 @@ class Inversion:
         Both have shape (sources found, times), along the direction in which the moment is strongest; on the cortex,
         outwards at the centre. Unlike the current at one vertex, it hardly depends on a patch's place and width.
         """
-        return self.findings.courses(self.filter, self.only)
+        return self.source_table.courses(self.filter, self.only)
 
     @property
     def at_sensors(self) -> tuple[np.ndarray, np.ndarray]:
@@ -211,7 +214,7 @@ class Inversion:
 
     def save(self, path: FilePath, *, overwrite: bool = False) -> None:
         """Write the whole result to an HDF5 file, by custom named ``*-peb.h5``. See `peb.read_inversion`."""
-        storage.write(self, path, overwrite)
+        storage.write(self, schema.INVERSION, path, overwrite)
 
     def save_nifti(self, path: FilePath, stc: mne.VolSourceEstimate | None = None, *, overwrite: bool = False) -> None:
         """Write the volume's part of `stc`, or of another estimate such as `std`, as a NIfTI image over time."""
@@ -261,4 +264,4 @@ class Inversion:
 
 def read_inversion(path: FilePath) -> Inversion:
     """Read a result that `Inversion.save` wrote. It needs neither the recording nor the forward model."""
-    return storage.read(Inversion, path)
+    return storage.read(Inversion, schema.INVERSION, path)

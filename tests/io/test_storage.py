@@ -28,8 +28,8 @@ def test_any_condition_names_and_settings_survive_and_no_path_is_kept(eeg, forwa
     evokeds, label = [eeg[0].copy() for _ in range(12)], peb.forward.template_labels(2)[0]
     for number, evoked in enumerate(evokeds):
         evoked.comment = f"tön/{number} <b>"
-    label.filename = str(tmp_path / "a.label")
-    fit = peb.invert(evokeds, forward, priors=["iid", label], baseline=(None, np.float32(0)), rank=np.int64(50))
+    label.filename, options = str(tmp_path / "a.label"), {"rank": np.int64(50), "subjects_dir": tmp_path}
+    fit = peb.invert(evokeds, forward, priors=["iid", label], baseline=(None, np.float32(0)), **options)
     fit.save(tmp_path / "a.h5")
     read = peb.read_inversion(tmp_path / "a.h5")
     assert list(read.stcs) == list(fit.stcs)
@@ -44,7 +44,7 @@ def test_a_file_is_replaced_only_on_request_and_only_whole(fit, path, monkeypatc
     with pytest.raises(FileExistsError, match="overwrite=True"):
         fit.save(path)
     with monkeypatch.context() as patch:
-        patch.setattr(storage, "_write_fields", lambda *_: 1 / 0)
+        patch.setattr(storage, "write_tree", lambda _, __, draft: draft.write_text("half") / 0)
         with pytest.raises(ZeroDivisionError):
             fit.save(path, overwrite=True)
     assert (path.read_text(), list(path.parent.iterdir())) == ("precious", [path])

@@ -273,6 +273,8 @@ def test_every_way_from_a_persons_head_to_the_map_gives_the_same_sources(problem
     ]
     for prior in priors:
         assert reached(prior, of_subject(problem, "anna")) == reached(FMRI(image), problem)
+    of_the_call = replace(of_subject(problem, "anna"), subjects_dir=subjects)
+    assert reached(FMRI(moved(image, to_mni)), of_the_call) == reached(FMRI(image), problem)
 
 
 def test_a_map_of_too_many_clusters_is_refused(problem, image, monkeypatch):

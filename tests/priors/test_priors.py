@@ -99,3 +99,13 @@ def test_freesurfers_cortex_labels_keep_patches_out(both, forward, tmp_path, mon
     mne.Label(np.delete(left, wall), hemi="lh").save(folder / "cortex-lh.label")
     (folder / "cortex-lh.label").rename(folder / "lh.cortex.label")
     assert not peb.invert(both[0], own, both[1]).sources["source"].isin(wall).any()
+    # The caller's folder takes the place of MNE's, whether or not it has labels.
+    assert peb.invert(both[0], own, both[1], subjects_dir=folder).sources["source"].isin(wall).any()
+    monkeypatch.setenv("SUBJECTS_DIR", str(folder))
+    compared = peb.compare(both[0], own, both[1], models=["msp"], subjects_dir=tmp_path)
+    group = peb.invert_group([both[0]], own, both[1], subjects_dir=tmp_path)
+    for result in (compared.fits["msp"], group, group.fits[0]):
+        assert len(result.sources)
+        assert not result.sources["source"].isin(wall).any()
+    with pytest.raises(FileNotFoundError, match=r"subjects_dir is .*nowhere, which is no folder"):
+        peb.invert(both[0], own, both[1], subjects_dir=tmp_path / "nowhere")

@@ -36,6 +36,12 @@ def test_an_annotation_names_the_sources_and_an_unknown_region_has_no_name(spars
     assert region_names(space, space.positions[:, 1].argsort()[-1:], None, None) == [""]
 
 
+def test_the_folder_of_the_call_names_the_sources_whatever_mne_s_is(eeg, forward, subjects_dir, monkeypatch):
+    monkeypatch.setenv("SUBJECTS_DIR", str(subjects_dir / "fsaverage"))
+    fit = peb.invert(eeg[0], forward, eeg[1], subjects_dir=subjects_dir)
+    assert set(peb.report.source_table(fit)["region"]) == {"low-lh", "high-rh"}
+
+
 def test_labels_name_only_the_sources_that_they_hold(sparse):
     left = peb.forward.template_labels(1)[0]
     assert list(peb.report.source_table(sparse, labels=[left]).sort_values("x_mm")["region"]) == [left.name, ""]

@@ -158,7 +158,7 @@ def test_the_bands_of_the_moments_hold_the_true_net_moments(forward, info):
         fit = peb.invert(evoked.pick("eeg"), forward, cov)
         for at, (mean, std) in enumerate(zip(*fit.moments, strict=True)):
             on_its_side = mni(forward)[:, 0] * fit.sources["x_mm"][at] > 0
-            true = (normals @ fit.findings.axes[at] * on_its_side) @ truth(forward).data
+            true = (normals @ fit.source_table.axes[at] * on_its_side) @ truth(forward).data
             assert true.max() > 5 * std[true.argmax()]
             scores.append((mean - true) / std)
     assert np.mean(np.abs(scores) < 1.96) > 0.9

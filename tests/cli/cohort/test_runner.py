@@ -185,7 +185,7 @@ def test_group_writes_what_python_computes_and_redoes_everyone_for_one_change(co
     Path("in/1-ave.fif").unlink()
     summary = command("group", "in/task.csv", "-o", "out", status=1)
     assert (summary["computed"], list(summary["failed"])) == (["007", "../../c"], ["=b"])
-    assert peb.read_group_priors("out/group-priors.h5").settings["people"] == 2
+    assert peb.read_group_priors("out/group-priors.h5").settings["subjects"] == 2
 
 
 def test_saved_group_priors_serve_new_people_in_both_commands(command):
