@@ -16,7 +16,7 @@ from peb.anatomy.sources import Sources
 type Atlas = str | Sequence[mne.Label | mne.BiHemiLabel] | None
 
 # The Desikan-Killiany atlas, which recon-all always makes.
-_USUAL = "aparc"
+USUAL_ATLAS = "aparc"
 
 
 def region_names(sources: Sources, rows: np.ndarray, labels: Atlas, subjects_dir: SubjectsDir) -> list[str]:
@@ -29,7 +29,7 @@ def region_names(sources: Sources, rows: np.ndarray, labels: Atlas, subjects_dir
         return _from_labels(sources, rows, labels)
     root = subjects_root(checked_subjects_dir(subjects_dir))
     try:
-        return _from_freesurfer(sources, rows, labels or _USUAL, root)
+        return _from_freesurfer(sources, rows, labels or USUAL_ATLAS, root)
     except (FileNotFoundError, ValueError) as error:
         if labels:
             raise

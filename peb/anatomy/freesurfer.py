@@ -21,3 +21,10 @@ def subjects_root(given: SubjectsDir) -> Path | None:
     """Where to look for a subject. MNE's ``SUBJECTS_DIR`` counts only if none is `given`, and may be stale."""
     name = given or mne.get_config("SUBJECTS_DIR")
     return Path(name).expanduser() if name else None
+
+
+def anatomy_files(subject: str, subjects_dir: SubjectsDir, atlas: str | None = None) -> list[Path]:
+    """Where a subject's cortex labels, registered spheres and `atlas` are, or would be."""
+    paths = ["label/lh.cortex.label", "label/rh.cortex.label", "surf/lh.sphere.reg", "surf/rh.sphere.reg"]
+    paths += [f"label/lh.{atlas}.annot", f"label/rh.{atlas}.annot", f"mri/{atlas}+aseg.mgz"] if atlas else []
+    return [Path(subjects_dir, subject, path) for path in paths] if subjects_dir and subject else []

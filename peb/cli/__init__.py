@@ -39,12 +39,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: Namespace) -> int:
-    if arguments.command == "demo":
-        # Compiling MNE's forward solver takes half a minute, far more than it saves on the demo's small head.
-        os.environ.setdefault("MNE_USE_NUMBA", "false")
     try:
         with speaking(arguments.quiet):
-            status = import_module(arguments.module).run(arguments)
+            status = import_module(f"peb.cli.commands.{arguments.command}").run(arguments)
         sys.stdout.flush()
     except KeyboardInterrupt:
         say("interrupted" + ("; run the same command again to resume" if "scheduler" in arguments else ""))

@@ -2,14 +2,15 @@
 
 import re
 from argparse import Namespace
-from pathlib import Path
-
-import numpy as np
+from collections.abc import Callable
 
 from peb import priors
 from peb.inverse import Model
-from peb.inverse.model import COMPARED
 from peb.io.formats import read_noise
+from peb.io.matrix import read_matrix
+
+# The models' names, such as "iid+fmri", given the default prior and the further components that were supplied.
+type Names = Callable[[str, list[str]], list[str]]
 
 # The name of each further component in a model, and the option that supplies it.
 _EXTRAS = {
@@ -21,17 +22,10 @@ _EXTRAS = {
 }
 
 
-def make_models(arguments: Namespace, default: str) -> dict[str, Model]:
+def make_models(arguments: Namespace, names: Names, default: str) -> dict[str, Model]:
     """By name. A component that was supplied and that no model names goes into all of them."""
     extras = _extras(arguments)
-    if arguments.command == "invert":
-        names = ["+".join(arguments.priors or [default])]
-    elif arguments.models or not extras:
-        names = arguments.models or list(COMPARED)
-    else:
-        bases = [*dict.fromkeys([default, "iid"])]
-        names = ["+".join([base, *more]) for base in bases for more in ([], *([each] for each in extras), [*extras])]
-    listed = [[word.strip().lower() for word in re.split("[+,]", name)] for name in names]
+    listed = [[word.strip().lower() for word in re.split("[+,]", name)] for name in names(default, list(extras))]
     unnamed = [extra for extra in extras if not any(extra in words for words in listed)]
     return {"+".join(words + unnamed): _model(words + unnamed, extras, arguments) for words in listed}
 
@@ -68,22 +62,6 @@ def _fmri(arguments: Namespace) -> priors.FMRI:
         graded=arguments.fmri_graded,
         coherent=arguments.fmri_coherent,
         subjects_dir=arguments.subjects_dir,
-        mri_to_mni=arguments.mri_to_mni and _matrix(arguments.mri_to_mni),
+        mri_to_mni=arguments.mri_to_mni and read_matrix(arguments.mri_to_mni),
         **{name: value for name, value in given.items() if value is not None},
     )
-
-
-def _matrix(name: str) -> np.ndarray:
-    """Commas part the numbers of a line, unless it has four without that: they are then decimal commas."""
-    rows = []
-    try:
-        for line in Path(name).expanduser().read_text("utf-8-sig").splitlines():
-            text = re.sub(r'[;|"]', " ", line.partition("#")[0].replace("\N{MINUS SIGN}", "-"))
-            cells = [cell for word in text.split() if (cell := word.strip(","))]
-            cells = [cell.replace(",", ".") for cell in cells] if len(cells) == 4 else text.replace(",", " ").split()
-            rows += [list(map(float, cells))] if cells else []
-        if list(map(len, rows)) != [4] * 4:
-            raise ValueError(f"its lines hold {list(map(len, rows))[:9]} numbers")
-    except ValueError as error:
-        raise ValueError(f"Cannot read {name} ({error}); give four lines of four numbers, as UTF-8 text.") from error
-    return np.array(rows)

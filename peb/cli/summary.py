@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from peb.anatomy.atlas import region_names
+from peb.anatomy.freesurfer import SubjectsDir
 from peb.anatomy.sources import Sources
 from peb.cli.printing import print_files, print_json, print_table
 from peb.results import Comparison, Inversion
@@ -18,8 +19,8 @@ def fit_tables(comparison: Comparison) -> dict[str, pd.DataFrame]:
     peaks = pd.DataFrame([_peak(fit[condition.name]) for condition in fit.conditions])
     return {
         "models": comparison.to_data_frame().reset_index(),
-        "sources": with_regions(fit.sources, fit.filter.space),
-        "peaks": with_regions(peaks, fit.filter.space),
+        "sources": with_regions(fit.sources, fit.filter.space, fit.subjects_dir),
+        "peaks": with_regions(peaks, fit.filter.space, fit.subjects_dir),
         "modalities": fit.modalities,
         "components": fit.hyperparameters,
         "head": fit.head,
@@ -39,9 +40,9 @@ def print_fit(best: str, tables: dict[str, Any], outputs: list[Path], as_json: b
     print_files(outputs)
 
 
-def with_regions(table: pd.DataFrame, space: Sources) -> pd.DataFrame:
+def with_regions(table: pd.DataFrame, space: Sources, subjects_dir: SubjectsDir) -> pd.DataFrame:
     """A table with the column `source`, and each one's `region` if the subject's atlas is at hand."""
-    regions = region_names(space, table["source"].to_numpy(), None, None) if len(table) else []
+    regions = region_names(space, table["source"].to_numpy(), None, subjects_dir) if len(table) else []
     return table.assign(region=regions) if any(regions) else table
 
 

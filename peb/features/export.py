@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from importlib.util import find_spec
 from math import isnan
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
@@ -33,13 +34,10 @@ def write(table: pd.DataFrame, path: FilePath, *, overwrite: bool = False) -> No
     if tuple(table.index.names) not in (TRIAL_LEVELS[:1], TRIAL_LEVELS):
         raise ValueError(f"The table is indexed by {table.index.names}; pass one from peb.features.extract or join.")
     values, columns = table.to_numpy(float), np.array(table.columns, str)
-    levels = {
-        name: np.array(table.index.get_level_values(name), str if name in _TEXT_LEVELS else int)
-        for name in table.index.names
-    }
+    levels = index_arrays(table)
     with atomic(path, overwrite) as draft:
         if suffix == ".parquet":
-            _table(levels, columns, values).to_parquet(draft)
+            table_of(levels, columns, values).to_parquet(draft)
         elif suffix == ".npz":
             with draft.open("wb") as binary:
                 np.savez(binary, values=values, columns=columns, allow_pickle=False, **levels)
@@ -62,10 +60,10 @@ def read(path: FilePath) -> pd.DataFrame:
         if suffix == ".parquet":
             table = pd.read_parquet(path, **_PARQUET_LIMITS)
             levels = {name: table.index.get_level_values(name) for name in table.index.names}
-            return _table(levels, np.array(table.columns, str), table.to_numpy(float))
+            return table_of(levels, np.array(table.columns, str), table.to_numpy(float))
         with np.load(path) as arrays:
             levels = {name: arrays[name] for name in TRIAL_LEVELS if name in arrays}
-            return _table(levels, arrays["columns"], arrays["values"])
+            return table_of(levels, arrays["columns"], arrays["values"])
     except (ValueError, KeyError, EOFError, BadZipFile) as error:
         raise ValueError(f"Cannot read {path} ({error}); pass an intact file that peb.features.write wrote.") from error
 
@@ -76,11 +74,20 @@ def table_format(path: FilePath) -> str:
     if suffix not in (*_DELIMITERS, ".parquet", ".npz"):
         raise ValueError(f"{path} is not the name of a table; end it in .csv, .tsv, .parquet or .npz.")
     if suffix == ".parquet" and not find_spec("pyarrow"):
-        raise ValueError("Parquet needs pyarrow; run pip install 'peb-meeg[parquet]', or choose .csv or .npz.")
+        raise ValueError("Parquet needs pyarrow; run pip install pyarrow, or choose .csv or .npz.")
     return suffix
 
 
-def _table(levels: dict[str, np.ndarray], columns: np.ndarray, values: np.ndarray) -> pd.DataFrame:
+def index_arrays(table: pd.DataFrame) -> dict[str, Any]:
+    """Each level of the index as a plain array."""
+    return {
+        name: np.array(table.index.get_level_values(name), str if name in _TEXT_LEVELS else int)
+        for name in table.index.names
+    }
+
+
+def table_of(levels: dict[str, np.ndarray], columns: np.ndarray | pd.Index, values: np.ndarray) -> pd.DataFrame:
+    """The table whose `index_arrays` are `levels`."""
     if "id" not in levels:
         raise ValueError("it has no id column")
     keys = pd.DataFrame({name: np.array(keys, str if name in _TEXT_LEVELS else int) for name, keys in levels.items()})
@@ -103,7 +110,7 @@ def _read_text(path: Path) -> pd.DataFrame:
             keys.append([_plain(cells[at]) for at in key_at])
             values.append(_numbers([cells[at] for at in value_at], table.delimiter, path, line, columns))
     named = dict(zip(levels, np.array(keys, object).reshape(-1, len(levels)).T, strict=True))
-    return _table(named, np.array(columns, str), np.reshape(values, (len(keys), len(columns))))
+    return table_of(named, np.array(columns, str), np.reshape(values, (len(keys), len(columns))))
 
 
 def _numbers(cells: list[str], delimiter: str, path: Path, line: int, columns: list[str]) -> np.ndarray:

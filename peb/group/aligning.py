@@ -86,7 +86,7 @@ class Aligner:
         """`fields` at the `picked` common sources: along the member's normals, and the nearest to their tangents."""
         fields = taken(fields[:, : self.orientations], own[picked])
         if self.orientations > 1:
-            to_own = member.outline["mri_head_t"]["trans"] @ np.linalg.inv(self.common["mri_head_t"]["trans"])
+            to_own = member.outline.mri_to_head @ np.linalg.inv(self.common["mri_head_t"]["trans"])
             tangents = self.space.frames[picked, 1] @ to_own[:3, :3].T
             along = np.einsum("ijk,ik->ji", member.sources.frames[own[picked], 1:], tangents)
             angles = np.arctan2(along[1], along[0]).astype(np.float32)

@@ -7,7 +7,7 @@ import mne
 import numpy as np
 
 from peb import reml
-from peb.anatomy.correspondence import outline
+from peb.anatomy.outline import Outline
 from peb.anatomy.sources import Sources
 from peb.forward.lead_fields import Forwards
 from peb.group.responses import Response
@@ -37,13 +37,13 @@ class Member:
     """
 
     sources: Sources
-    outline: dict[str, Any]
+    outline: Outline
     gain: np.ndarray
     correction: np.ndarray
     spread: np.ndarray
     samples: np.ndarray
     n_samples: float
-    responses: list[Response]
+    responses: tuple[Response, ...]
     noise: np.ndarray
     far: np.ndarray
     activity: str
@@ -80,15 +80,15 @@ def member_of(prepared: Prepared, name: str) -> Member:
     )
     return Member(
         sources=problem.sources,
-        outline=outline(problem.forward),
+        outline=Outline.of(problem.forward),
         gain=problem.gain,
         correction=gain.before(np.eye(size)),
         spread=problem.spread,
         samples=problem.samples,
         n_samples=problem.n_samples,
-        responses=[
+        responses=tuple(
             _response(each, reduction, options) for each in reduction.conditions if options.activity == "evoked"
-        ],
+        ),
         noise=evidence.covariance - evidence.weights[-1] * gain.apply(diffuse).dense(),
         far=sum((term.in_sensors.dense() for term in terms if not term.of_noise), np.zeros((size, size))),
         activity=str(options.activity),

@@ -43,7 +43,7 @@ def pool(
         raise ValueError(
             f"The subjects' data hold {' and '.join(sorted(set(activities)))} activity; set activity= for all."
         )
-    common = common_outline(subjects, lambda number: members[number].outline)
+    common = common_outline(subjects, lambda number: members[number].outline.forward())
     space, model = read_sources(common), Model(priors=priors).settled(common, activities[0])
     sphere = registered(space, subjects_dir)
     known: dict[tuple, Match] = {}

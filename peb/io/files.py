@@ -34,21 +34,18 @@ def writable(path: FilePath, overwrite: bool) -> Path:
 
 
 @contextmanager
-def atomic(path: FilePath, overwrite: bool, *, drafts: Path | None = None) -> Iterator[Path]:
-    """A draft to make a file or a folder of, which becomes `path` if the block ends without an error.
-
-    The draft lies beside `path`, or in the folder `drafts`, which must be on the same file system.
-    """
+def atomic(path: FilePath, overwrite: bool) -> Iterator[Path]:
+    """A draft to make a file or a folder of, which becomes `path` if the block ends without an error."""
     target = writable(path, overwrite)
-    home = Path(drafts or target.parent)
     try:
-        with tempfile.TemporaryDirectory(dir=home, prefix=".peb-", ignore_cleanup_errors=True) as folder:
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".peb-", ignore_cleanup_errors=True) as folder:
             draft = Path(folder, target.name)
             yield draft
             draft.replace(writable(target, overwrite))
     except OSError as error:
         # The block may also read, and what goes wrong with other files keeps its own words.
-        ours = os.path.abspath(str(error.filename)).startswith(os.path.abspath(home / ".peb-"))  # noqa: PTH100
+        names = [os.path.realpath(str(name)) for name in (error.filename, error.filename2)]
+        ours = any(name.startswith(str(target.parent.resolve() / ".peb-")) for name in names)
         if error.errno and (ours or (error.filename is None and error.errno in _NO_ROOM)):
             raise WriteError(error.errno, os.strerror(error.errno), str(target)) from error
         raise

@@ -1,10 +1,8 @@
-"""A subject's head: a forward model for each run, from a file or on the template, and FreeSurfer's folder."""
+"""A subject's head: a forward model for each run, from a file or on the template."""
 
 import hashlib
-import os
 import pickle
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 import mne
@@ -37,21 +35,6 @@ def read_heads(runs: list[list[Recording]], names: Sequence[FilePath], store: Pa
         for recording in (run if len(runs) > 1 else run[:1])
     ]
     return heads if len(runs) > 1 else heads[0]
-
-
-@contextmanager
-def subjects_in(folder: FilePath | None) -> Iterator[None]:
-    """Let `folder` be MNE's ``SUBJECTS_DIR``, in which peb looks for the cortex, the registration and the atlas."""
-    before = os.environ.get("SUBJECTS_DIR")
-    if folder:
-        if not (path := Path(folder).expanduser()).is_dir():
-            raise NotADirectoryError(f"{path} is no folder; name that of FreeSurfer's subjects after --subjects-dir.")
-        os.environ["SUBJECTS_DIR"] = str(path)
-    try:
-        yield
-    finally:
-        os.environ.pop("SUBJECTS_DIR", None)
-        os.environ.update({} if before is None else {"SUBJECTS_DIR": before})
 
 
 def _template(info: mne.Info, store: Path | None) -> mne.Forward:

@@ -154,7 +154,47 @@ _GROUP: Record = {
     "priors": Entry("priors", _GROUP_PRIORS),
     "rows": Entry("rows", ndarray),
 }
+_PART: Record = {
+    "type": Entry("type", str),
+    "subject": Entry("subject_his_id", str),
+    "coord_frame": Entry("coord_frame", int),
+    "points": Entry("rr", ndarray),
+    "normals": Entry("nn", ndarray),
+    "vertices": Entry("vertno", ndarray),
+    "triangles": Entry("tris", ndarray),
+    "source_triangles": Entry("use_tris", ndarray),
+    "nearest": Entry("nearest", ndarray),
+    "patches": Entry("patch_inds", ndarray),
+    "grid_shape": Entry("shape", ndarray),
+    "grid_to_mri": Entry("src_mri_t", ndarray),
+    "mri_to_scanner": Entry("mri_ras_t", ndarray),
+}
+_OUTLINE: Record = {
+    "parts": Entry("parts", Several(_PART)),
+    "mri_to_head": Entry("mri_to_head", ndarray),
+}
+_RESPONSE: Record = {
+    "data": Entry("data", ndarray),
+    "times": Entry("times", ndarray),
+    "step": Entry("step", float),
+    "band": Entry("band", tuple),
+}
+_MEMBER: Record = {
+    "sources": Entry("sources", _SOURCES),
+    "outline": Entry("outline", _OUTLINE),
+    "gain": Entry("gain", ndarray),
+    "correction": Entry("correction", ndarray),
+    "spread": Entry("spread", ndarray),
+    "samples": Entry("samples", ndarray),
+    "n_samples": Entry("n_samples", float),
+    "responses": Entry("responses", Several(_RESPONSE)),
+    "noise": Entry("noise", ndarray),
+    "far": Entry("far", ndarray),
+    "activity": Entry("activity", str),
+}
 
 INVERSION = Format("peb inversion", _INVERSION)
 GROUP_PRIORS = Format("peb grouppriors", _GROUP_PRIORS)
 GROUP = Format("peb group", _GROUP)
+# Only a cohort's work folder holds these. Another version makes them anew, so they need no migration.
+MEMBER = Format("peb member", _MEMBER)

@@ -13,8 +13,9 @@ import pandas as pd
 import pytest
 
 import peb
-from peb.cli import commands, main
+from peb.cli import main
 from peb.cli.arguments import make_parser
+from peb.cli.commands import _fit
 from peb.cli.printing import print_json
 from peb.io import progress
 from tests.scenes import PLACES, respond
@@ -101,7 +102,9 @@ def test_epochs_without_a_forward_model_get_the_template(eeg, coarse):
 
 def test_demo_says_that_it_is_simulated_and_keeps_an_earlier_report(capsys, tmp_path):
     (tmp_path / "peb-demo.html").write_text("earlier")
+    environment = dict(os.environ)
     assert main(["demo"]) == 0
+    assert os.environ == environment
     printed = capsys.readouterr().out
     assert "simulated" in printed
     assert "Sources found by msp" in printed
@@ -118,16 +121,17 @@ def test_the_options_of_the_fit_reach_it(invert, cap):
     assert invert(*cap[:2], "--priors", "iid", "--no-baseline").settings["baseline"] is None
 
 
-def test_the_subject_s_atlas_names_the_sources(invert, cap, tmp_path):
+def test_the_subject_s_atlas_names_the_sources(invert, cap, tmp_path, monkeypatch):
+    monkeypatch.setenv("SUBJECTS_DIR", str(tmp_path))
     shutil.copytree(peb.forward.template_subjects_dir(), "subjects")
     (tmp_path / "subjects/fsaverage/label").mkdir(exist_ok=True)
     labels = peb.forward.template_labels(2)
     mne.write_labels_to_annot(labels, "fsaverage", "aparc", subjects_dir="subjects")
-    fit = invert(*cap[:2], "--subjects-dir", "subjects")
+    fit = invert(*cap[:2], "--subjects-dir", "subjects", "--report", "a.html")
     first = invert.printed["sources"][0]
     (label,) = [label for label in labels if fit.filter.space.in_label(label)[first["source"]]]
     assert label.name.removesuffix(f"-{label.hemi}") in first["region"]
-    assert os.environ.get("SUBJECTS_DIR") != "subjects"
+    assert first["region"] in (tmp_path / "a.html").read_text(encoding="utf-8")
     assert "no folder" in invert.refusal(*cap[:2], "--subjects-dir", "subject")
 
 
@@ -169,7 +173,7 @@ def test_what_is_said_follows_mne_s_level_and_the_flags(invert, cap, monkeypatch
         time.sleep(0.05)
         return peb.compare(*arguments, **options)
 
-    monkeypatch.setattr(commands, "compare", slowly)
+    monkeypatch.setattr(_fit, "compare", slowly)
     monkeypatch.setattr(progress, "_FIRST_IN_LOG", 0)
     monkeypatch.setattr(mne, "get_config", lambda key, *_, **__: level if key == "MNE_LOGGING_LEVEL" else None)
     invert(*cap[:2], "--priors", "iid", *flags)
@@ -189,7 +193,7 @@ def test_whatever_stops_a_fit_is_one_line(invert, cap, monkeypatch, capsys, erro
     def fail(*_, **__):
         raise error
 
-    monkeypatch.setattr(commands, "compare", fail)
+    monkeypatch.setattr(_fit, "compare", fail)
     assert main(["invert", *invert.words(*cap[:2], "cap")]) == status
     (line,) = capsys.readouterr().err.splitlines()
     assert line.startswith(start)

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import peb
-from peb.cli import commands, main
+from peb.cli import main
+from peb.cli.commands import _fit
 from peb.inverse import inputs
 from peb.sensors import channels
 from tests.priors.maps import OFF, balls
@@ -120,7 +121,7 @@ def test_problems_past_the_limits(invert, cap, monkeypatch, module, limit):
 
 
 def test_an_output_that_exists_is_kept_and_costs_no_fit(invert, cap, monkeypatch):
-    monkeypatch.delattr(commands, "compare")
+    monkeypatch.delattr(_fit, "compare")
     Path("a-peb.h5").write_text("mine")
     assert "--overwrite" in invert.refusal(*cap[:2])
     assert Path("a-peb.h5").read_text() == "mine"

@@ -37,6 +37,13 @@ def test_a_write_without_room_names_the_file_and_leaves_the_old_one(name, size, 
     assert (path.read_text(), list(tmp_path.iterdir())) == ("precious", [path])
 
 
+def test_the_command_says_so_in_one_line(invert, cap):
+    words = invert.words(*cap[:2], "cap")
+    with files_up_to(500_000):
+        line = invert.refusal(words[0], words[2], "--priors", "iid", "--out", "u.h5")
+    assert line.startswith("peb: error: Cannot write u.h5 (File too large)")
+
+
 def test_a_failure_within_a_draft_names_the_final_file(tmp_path):
     with (
         pytest.raises(OSError, match=f"Cannot write {tmp_path / 'a'} "),

@@ -7,6 +7,7 @@ import pytest
 
 import peb
 from peb.group import Group, GroupPriors
+from peb.group.members import Member
 from peb.io import schema, storage
 from peb.io.schema import Entry, Format, Several
 
@@ -27,7 +28,13 @@ def unsaved(cls, record):
 
 
 @pytest.mark.parametrize(
-    ("cls", "kind"), [(peb.Inversion, schema.INVERSION), (GroupPriors, schema.GROUP_PRIORS), (Group, schema.GROUP)]
+    ("cls", "kind"),
+    [
+        (peb.Inversion, schema.INVERSION),
+        (GroupPriors, schema.GROUP_PRIORS),
+        (Group, schema.GROUP),
+        (Member, schema.MEMBER),
+    ],
 )
 def test_every_field_of_a_result_has_a_stored_name(cls, kind):
     assert unsaved(cls, kind.record) <= UNSAVED

@@ -1,4 +1,7 @@
-"""The work on one subject of a cohort. Each job reads files and writes one, so that any machine can run it."""
+"""The work on one subject of a cohort. Each job reads files and writes one, so that any machine can run it.
+
+A job returns the further files that its result depends on, as `peb.cli.cohort.stages.Target` asks.
+"""
 
 import operator
 from collections.abc import Sequence
@@ -12,8 +15,10 @@ import mne
 import numpy as np
 
 from peb import features
+from peb.anatomy.freesurfer import anatomy_files, checked_subjects_dir, subjects_root
 from peb.anatomy.fsaverage import SUBJECT
 from peb.anatomy.sources import Sources
+from peb.cli.cohort.rows import write_rows
 from peb.cli.cohort.subjects import Subject
 from peb.forward import template_labels
 from peb.forward.lead_fields import Forwards
@@ -21,7 +26,7 @@ from peb.group import read_group_priors
 from peb.inverse import Model, invert
 from peb.inverse.options import Options
 from peb.io.formats import read_noise
-from peb.io.heads import read_heads, subjects_in
+from peb.io.heads import read_heads
 from peb.io.runs import Choice, read_montage, read_runs
 from peb.noise import select_covariance
 from peb.results import Inversion
@@ -59,23 +64,27 @@ class Settings(Choice):
         if priors and self.group_priors:
             raise ValueError("Group priors take the place of other priors; give only one of the two.")
         Options.named(self.options), Model(priors=priors or None).source_priors()
-        saved, folder = (
-            Path(name).expanduser().absolute() if name else None
-            for name in (self.group_priors, self.subjects_dir or mne.get_config("SUBJECTS_DIR"))
-        )
+        if "subjects_dir" in self.options:
+            raise ValueError("options holds subjects_dir; pass it to Settings itself.")
+        saved = Path(self.group_priors).expanduser().absolute() if self.group_priors else None
         if saved:
             read_group_priors(saved)
         # A stale SUBJECTS_DIR troubles nobody who does not need it, but a misspelt option is refused.
-        with subjects_in(self.subjects_dir):
-            montage, subjects_dir = self.montage, str(folder) if folder and folder.is_dir() else None
+        folder = subjects_root(checked_subjects_dir(self.subjects_dir))
+        montage, subjects_dir = self.montage, str(folder.absolute()) if folder and folder.is_dir() else None
         if montage:
             read_montage(montage)
             montage = file if (file := Path(montage).expanduser().absolute()).is_file() else montage
         return replace(self, montage=montage, priors=priors, group_priors=saved, subjects_dir=subjects_dir)
 
 
-def write_features(subject: Subject, settings: Settings, request: dict[str, Any], draft: Path) -> None:
-    """`request` has the options of `peb.features.extract`, with `labels` as `run_features` takes them."""
+def write_features(
+    subject: Subject, settings: Settings, request: dict[str, Any], store: Path, draft: Path
+) -> list[Path]:
+    """`request` has the options of `peb.features.extract`, with `labels` as `run_features` takes them.
+
+    The folder `store` keeps the names of the columns.
+    """
     recordings, forward, noise_cov, options = read_subject(subject, settings)
     if not (options.get("activity") or isinstance(recordings[0], mne.Evoked)):
         # A filter fitted to the conditions' averages would carry the trials' events into their features.
@@ -83,14 +92,18 @@ def write_features(subject: Subject, settings: Settings, request: dict[str, Any]
     fit = _fit(recordings, forward, noise_cov, settings, options)
     labels = _labels(request["labels"], fit.filter.space, settings.subjects_dir)
     runs = range(len(recordings)) if len(fit.filter.runs.maps) else None
-    request = request | {"labels": labels, "person": subject.id, "runs": runs}
-    features.write(features.extract(fit, recordings, **request), draft)
+    own: dict[str, Any] = request | {"labels": labels, "person": subject.id, "runs": runs}
+    table = features.extract(fit, recordings, **own)
+    atlas = request["labels"] if isinstance(request["labels"], str) else None
+    return [write_rows(table, draft, store), *anatomy_files(fit.filter.space.subject, settings.subjects_dir, atlas)]
 
 
-def write_fit(subject: Subject, settings: Settings, store: Path | None, draft: Path) -> None:
+def write_fit(subject: Subject, settings: Settings, store: Path | None, draft: Path) -> list[Path]:
     """The subject's result. `store` is as for `read_heads`."""
     recordings, forward, noise_cov, options = read_subject(subject, settings, store)
-    _fit(recordings, forward, noise_cov, settings, options).save(draft)
+    fit = _fit(recordings, forward, noise_cov, settings, options)
+    fit.save(draft)
+    return anatomy_files(fit.filter.space.subject, settings.subjects_dir)
 
 
 def read_subject(
@@ -104,7 +117,7 @@ def read_subject(
     noises = map(read_noise, subject.covariances)
     covariances = [each if isinstance(each, mne.Covariance) else select_covariance(each) for each in noises]
     noise_cov = reduce(operator.add, covariances) if covariances else None
-    return recordings, forward, noise_cov, settings.options | subject.options
+    return recordings, forward, noise_cov, settings.options | subject.options | {"subjects_dir": settings.subjects_dir}
 
 
 def _fit(
@@ -115,8 +128,7 @@ def _fit(
     options: dict[str, Any],
 ) -> Inversion:
     saved = settings.group_priors and read_group_priors(settings.group_priors, subjects_dir=settings.subjects_dir)
-    with subjects_in(settings.subjects_dir):
-        return invert(recordings, forward, noise_cov, priors=saved or settings.priors or None, **options)
+    return invert(recordings, forward, noise_cov, priors=saved or settings.priors or None, **options)
 
 
 _template_labels = cache(template_labels)

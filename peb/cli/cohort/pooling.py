@@ -1,6 +1,5 @@
 """The stages of `peb group` that learn the priors: read each subject, and pool those who can be matched."""
 
-import pickle
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -8,14 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from peb.anatomy.correspondence import on_same_mesh, registered
+from peb.anatomy.freesurfer import anatomy_files
 from peb.anatomy.sources import Sources
 from peb.cli.cohort.jobs import Settings, read_subject
 from peb.cli.cohort.ledger import file_stem, recipe
 from peb.cli.cohort.stages import Run, Target
 from peb.cli.cohort.subjects import Subject
-from peb.group.members import make_member
+from peb.group.members import Member, make_member
 from peb.group.pooling import pool
-from peb.io.heads import subjects_in
+from peb.io import schema, storage
 
 _UNMATCHED = (
     "These sources, of subject {!r}, are not on the others' mesh or grid, and no surf/lh.sphere.reg and rh.sphere.reg "
@@ -24,17 +24,17 @@ _UNMATCHED = (
 
 
 def learn_priors(run: Run, subjects: Sequence[Subject], settings: Settings, reference: str | None, path: Path) -> str:
-    """Write the priors of those who can be read and matched to `path`, and give their recipe."""
+    """Write the priors of those who can be read and matched to `path`, and give their origin."""
     targets = {
         subject.id: Target(
-            run.ledger.folder / f"{file_stem(subject.id)}-member.pickle",
+            run.ledger.folder / f"{file_stem(subject.id)}-member.h5",
             recipe(asdict(subject), asdict(settings)),
             partial(_write_member, subject, settings, run.ledger.folder),
         )
         for subject in sorted(subjects, key=lambda subject: subject.id)
     }
     members = run.stage("reading", targets)
-    stored = _Members([member.path for member in members.values()])
+    stored = _Members([targets[name].path for name in members])
     spaces = {name: member.sources for name, member in zip(members, stored, strict=True)}
     for name in _unmatched(spaces, settings.subjects_dir):
         run.failed[name] = _UNMATCHED.format(spaces[name].subject)
@@ -42,11 +42,10 @@ def learn_priors(run: Run, subjects: Sequence[Subject], settings: Settings, refe
     if reference in run.failed:
         raise ValueError(f"The reference {reference!r} failed; mend that, or choose another. {run.failed[reference]}")
     number = None if reference is None else list(members).index(reference)
-    write = partial(_write_priors, [member.path for member in members.values()], settings, number)
-    priors = Target(path, recipe([member.recipe for member in members.values()], number), write)
+    write = partial(_write_priors, [targets[name].path for name in members], settings, number)
+    priors = Target(path, recipe(list(members.values()), number), write)
     # A run of its own keeps this job's name apart from the subjects'.
-    Run(run.ledger, run.execute).stage("pooling", {"the group": priors})
-    return priors.recipe
+    return Run(run.ledger, run.drafts, run.execute).stage("pooling", {"the group": priors})["the group"]
 
 
 def _unmatched(spaces: dict[str, Sources], subjects_dir: str | None) -> list[str]:
@@ -62,15 +61,16 @@ def _unmatched(spaces: dict[str, Sources], subjects_dir: str | None) -> list[str
     return [name for name in spaces if name not in kept] if 2 * len(kept) > len(spaces) else []
 
 
-def _write_member(subject: Subject, settings: Settings, store: Path, draft: Path) -> None:
+def _write_member(subject: Subject, settings: Settings, store: Path, draft: Path) -> list[Path]:
     *inputs, options = read_subject(subject, settings, store)
-    draft.write_bytes(pickle.dumps(make_member(*inputs, priors=settings.priors or None, **options)))
+    member = make_member(*inputs, priors=settings.priors or None, **options)
+    storage.write(member, schema.MEMBER, draft, overwrite=False)
+    return anatomy_files(member.sources.subject, settings.subjects_dir)
 
 
 def _write_priors(members: list[Path], settings: Settings, reference: int | None, draft: Path) -> None:
     priors = settings.priors or None
-    with subjects_in(settings.subjects_dir):
-        pool(_Members(members), priors=priors, reference=reference, subjects_dir=settings.subjects_dir).save(draft)
+    pool(_Members(members), priors=priors, reference=reference, subjects_dir=settings.subjects_dir).save(draft)
 
 
 @dataclass(frozen=True)
@@ -83,4 +83,4 @@ class _Members(Sequence):
         return len(self.paths)
 
     def __getitem__(self, number: Any) -> Any:
-        return pickle.loads(self.paths[number].read_bytes())
+        return storage.read(Member, schema.MEMBER, self.paths[number])

@@ -12,17 +12,19 @@ import numpy as np
 import pandas as pd
 
 from peb import features
+from peb.anatomy.atlas import USUAL_ATLAS
+from peb.anatomy.freesurfer import anatomy_files
 from peb.cli.cohort import jobs
 from peb.cli.cohort.jobs import Settings
 from peb.cli.cohort.ledger import Ledger, file_stem, recipe
 from peb.cli.cohort.pooling import learn_priors
+from peb.cli.cohort.rows import read_rows
 from peb.cli.cohort.stages import Target, started
 from peb.cli.cohort.subjects import Subject
 from peb.features.export import table_format
 from peb.features.extraction import checked_kinds
 from peb.group import Group, read_group_priors
 from peb.io.files import FilePath
-from peb.io.heads import subjects_in
 from peb.results import read_inversion
 from peb.results.power import BANDS, checked_bands
 from peb.sensors.spectra import Band, Window
@@ -68,6 +70,7 @@ def run_features(
         From `read_people` or `find_people`.
     out : path
         As for `peb.features.write`. What is needed to resume is kept beside it, in a folder ending in ``.peb-work``.
+        While one run uses that, another is refused with a `BlockingIOError`.
     kinds, bands, windows, per_trial, orthogonalize
         As for `peb.features.extract`.
     labels : int, str or None
@@ -97,14 +100,14 @@ def run_features(
         subject.id: Target(
             ledger.folder / f"{file_stem(subject.id)}-features.npz",
             recipe(asdict(subject), asdict(settings), request),
-            partial(jobs.write_features, subject, settings, request),
+            partial(jobs.write_features, subject, settings, request, ledger.folder),
         )
         for subject in subjects
     }
     with started(ledger, _n_jobs(subjects, n_jobs, scheduler), scheduler) as run:
         made = run.stage("features", targets)
-        table = features.join(features.read(target.path) for target in made.values())
-        Target(out, recipe([target.recipe for target in made.values()]), partial(features.write, table)).update(ledger)
+        table = features.join(read_rows((targets[name].path for name in made), ledger.folder))
+        run.update(Target(out, recipe(list(made.values())), partial(features.write, table)))
     return Outcome(table, [out], run.computed, run.failed)
 
 
@@ -162,12 +165,12 @@ def run_group(
         }
         made = run.stage("fit", targets)
         priors = read_group_priors(settings.group_priors or saved, subjects_dir=settings.subjects_dir)
-        group = Group.from_fits({name: read_inversion(target.path) for name, target in made.items()}, priors)
-        joined = recipe([target.recipe for target in made.values()])
-        Target(whole, joined, group.save).update(ledger)
+        group = Group.from_fits({name: read_inversion(own[name]) for name in made}, priors)
+        joined = recipe(list(made.values()))
+        run.update(Target(whole, joined, group.save))
         if page:
-            with subjects_in(settings.subjects_dir):
-                Target(page, joined, group.report).update(ledger)
+            atlas = anatomy_files(priors.space.subject, settings.subjects_dir, USUAL_ATLAS)
+            run.update(Target(page, recipe(joined, atlas), group.report))
     return Outcome(group, [out / "people", *shared], run.computed, run.failed)
 
 

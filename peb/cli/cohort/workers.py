@@ -1,6 +1,9 @@
 """Run a job for each subject, in local processes or on a Dask cluster. One that fails leaves the others alone."""
 
+import os
 import sys
+import threading
+import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor, CancelledError
@@ -16,12 +19,14 @@ from threadpoolctl import threadpool_limits
 
 from peb.io.progress import progress, reason
 
-type Jobs = Mapping[str, Callable[[], None]]
-# Each job's name as it ends, and why it failed; empty if it did not.
-type Outcomes = Iterator[tuple[str, str]]
+type Jobs = Mapping[str, Callable[[], Any]]
+# Each job's name as it ends, why it failed (empty if it did not), and what it returned.
+type Outcomes = Iterator[tuple[str, str, Any]]
 
 # The seconds that a scheduler has to answer.
 _PATIENCE = 10
+# The seconds between a worker's looks for its parent.
+_WATCH = 0.5
 _DIED = "Its process died, perhaps for lack of memory; run fewer jobs at once, or give the workers more."
 
 
@@ -36,7 +41,7 @@ def workers(n_jobs: int | None, scheduler: str | None) -> Iterator[Callable[[Job
     try:
         import distributed
     except ImportError as error:
-        raise ValueError("--scheduler needs Dask; run pip install 'peb-meeg[dask]' here and on the workers.") from error
+        raise ValueError("--scheduler needs Dask; pip install 'dask[distributed]' here and on the workers.") from error
     try:
         client = distributed.Client(scheduler, timeout=_PATIENCE, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -48,15 +53,27 @@ def workers(n_jobs: int | None, scheduler: str | None) -> Iterator[Callable[[Job
         yield partial(_on_cluster, client)
 
 
-def _attempt(name: str, job: Callable[[], None], level: int) -> tuple[str, str]:
+def _attempt(name: str, job: Callable[[], Any], level: int) -> tuple[str, str, Any]:
     # One thread a job: the cores are shared out by subject, and rounding is then the same however the jobs are run.
     with threadpool_limits(1), mne.use_log_level(level), redirect_stdout(sys.stderr):
         try:
-            job()
+            return name, "", job()
         except Exception as error:  # whatever went wrong, it is this subject's alone
             logger.info(traceback.format_exc())
-            return name, reason(error)
-    return name, ""
+            return name, reason(error), None
+
+
+def _end_with(parent: int) -> None:
+    """End this worker when `parent` has ended. One that is killed cannot say so, but its children get another."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(_WATCH)
+        os._exit(1)
+
+    # On Windows a process keeps the number of its first parent, which may be a launcher.
+    if os.name == "posix":
+        threading.Thread(target=watch, daemon=True).start()
 
 
 def _locally(n_jobs: int, jobs: Jobs) -> Outcomes:
@@ -65,18 +82,18 @@ def _locally(n_jobs: int, jobs: Jobs) -> Outcomes:
     while pending:
         names = list(pending)[: 1 if suspects else None]
         calls = [joblib.delayed(_attempt)(name, pending[name], logger.level) for name in names]
-        with joblib.parallel_config("loky", inner_max_num_threads=1):
+        with joblib.parallel_config("loky", inner_max_num_threads=1, initializer=_end_with, initargs=(os.getpid(),)):
             parallel = joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
         try:
-            for name, failure in parallel(calls):
-                del pending[name]
-                yield name, failure
+            for outcome in parallel(calls):
+                del pending[outcome[0]]
+                yield outcome
             suspects = max(suspects - 1, 0)
         except BrokenExecutor:
             suspects = 2 * n_jobs if len(names) > 1 else 0
             if len(names) == 1:
                 del pending[names[0]]
-                yield names[0], _DIED
+                yield names[0], _DIED, None
 
 
 def _on_cluster(client: Any, jobs: Jobs) -> Outcomes:
@@ -91,7 +108,7 @@ def _on_cluster(client: Any, jobs: Jobs) -> Outcomes:
         except CancelledError as error:
             raise ConnectionError("The Dask scheduler was lost; run the same command again to resume.") from error
         except KilledWorker:
-            yield futures[future], _DIED
+            yield futures[future], _DIED, None
         except Exception as error:  # the job never began, as on a worker without peb
-            yield futures[future], reason(error)
+            yield futures[future], reason(error), None
         future.release()

@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import zipfile
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +19,8 @@ from threadpoolctl import threadpool_info
 import peb
 from peb import features
 from peb.cli import main
-from peb.cli.cohort import Settings, read_people, run_features, workers
+from peb.cli.cohort import Settings, ledger, read_people, run_features, workers
+from peb.cli.cohort.stages import Target, started
 from tests.scenes import PLACES, respond
 
 PEAKS = {"007": 8.6, "=b": 9.4, "../../c": 10.2, "d": 11.0, "e": 11.8, "f": 12.6}
@@ -126,7 +128,7 @@ def test_only_those_whose_inputs_or_settings_changed_are_redone(command):
     assert features.blocks(features.read("features.csv"))[1] == ["power.mu", "alpha_peak"]
 
 
-def test_a_failed_person_is_named_and_costs_the_others_nothing(command):
+def test_a_failed_subject_is_named_and_costs_the_others_nothing(command):
     Path("in/1_raw.fif").write_bytes(b"cut")
     summary = command("features", "in/rest.csv", *QUICK, status=1)
     assert list(summary["failed"]) == ["=b"]
@@ -159,13 +161,22 @@ def test_rows_of_one_id_are_runs_whose_trials_keep_their_events():
     pd.testing.assert_frame_equal(features.read("a.npz"), outcome.result)
 
 
-def test_a_parcellation_is_read_from_the_person_s_own_folder(command):
+def test_a_parcellation_is_read_from_the_subject_s_own_folder(command):
     shutil.copytree(peb.forward.template_subjects_dir(), "subjects")
     Path("subjects/fsaverage/label").mkdir(exist_ok=True)
     mne.write_labels_to_annot(peb.forward.template_labels(4), "fsaverage", "four", subjects_dir="subjects")
     command("features", "in/new.csv", "--priors", "iid", "--labels", "4", "-o", "a.csv")
     command("features", "in/new.csv", "--priors", "iid", "--labels", "four", "--subjects-dir", "subjects")
     pd.testing.assert_frame_equal(features.read("features.csv"), features.read("a.csv"), check_like=True)
+    again = partial(
+        command, "features", "in/new.csv", "--priors", "iid", "--labels", "four", "--subjects-dir", "subjects"
+    )
+    assert again()["computed"] == []
+    mne.write_labels_to_annot(
+        peb.forward.template_labels(2), "fsaverage", "four", subjects_dir="subjects", overwrite=True
+    )
+    assert again()["blocks"][0]["columns"] == 4
+    assert features.read("features.csv").shape == (1, 20)
 
 
 def test_group_writes_what_python_computes_and_redoes_everyone_for_one_change(command):
@@ -180,6 +191,7 @@ def test_group_writes_what_python_computes_and_redoes_everyone_for_one_change(co
     assert np.linalg.norm(found[:, None] - PLACES, axis=2).min(axis=0).max() < 15
     assert peb.read_inversion("out/people/007-peb.h5").free_energy == group["007"].free_energy
     assert len(list(Path("out/people").iterdir())) == 3
+    assert {path.suffix for path in Path("out/peb-work").iterdir()} == {".h5", ""}
     assert command("group", "in/task.csv", "-o", "out", "--report", "out/a.html")["computed"] == []
 
     Path("in/1-ave.fif").unlink()
@@ -188,7 +200,7 @@ def test_group_writes_what_python_computes_and_redoes_everyone_for_one_change(co
     assert peb.read_group_priors("out/group-priors.h5").settings["subjects"] == 2
 
 
-def test_saved_group_priors_serve_new_people_in_both_commands(command):
+def test_saved_group_priors_serve_new_subjects_in_both_commands(command):
     command("group", "in/task.csv", "-o", "out", "--reference", "=b", "--priors", "iid", "ebb")
     priors = peb.read_group_priors("out/group-priors.h5")
     assert priors.settings["reference"] == sorted([*PEAKS][:3]).index("=b")
@@ -251,7 +263,7 @@ def test_a_process_that_dies_fails_its_own_job_and_the_others_have_one_thread(mo
         monkeypatch.setenv(name, value)
     jobs = {"a": partial(os._exit, 1), **{name: partial(count_threads, Path(name).absolute()) for name in "bc"}}
     with workers.workers(2, None) as execute:
-        reasons = dict(execute(jobs))
+        reasons = {name: reason for name, reason, _ in execute(jobs)}
     assert {name: "process died" in reason for name, reason in reasons.items()} == {"a": True, "b": False, "c": False}
     assert Path("b").read_text() == Path("c").read_text() == "1"
 
@@ -264,6 +276,74 @@ def test_a_run_killed_halfway_ends_with_the_table_of_a_clean_run(command, clean,
     assert not Path("features.csv").exists()
     assert len(command("features", "in/all.csv", *QUICK)["computed"]) <= 4
     assert Path("features.csv").read_bytes() == clean
+
+
+def test_a_second_run_on_one_folder_is_refused_and_the_first_gives_what_it_gives_alone(command, clean, start):
+    process = start("peb", "features", "in/all.csv", *QUICK, "--jobs", "1", "-o", "f.csv")
+    await_line(process, "features 1/6")
+    process.send_signal(signal.SIGSTOP)
+    said = command("features", "in/all.csv", *QUICK[:-1], "ebb", "-o", "f.npz", status=1)
+    assert said.startswith(f"peb: error: Another run is using {Path('f.peb-work').absolute()}; wait")
+    process.send_signal(signal.SIGCONT)
+    assert process.wait(timeout=300) == 0
+    assert Path("f.csv").read_bytes() == clean
+    assert not Path("f.npz").exists()
+
+
+def test_outputs_that_share_a_folder_in_turn_each_get_their_own_values(command, clean):
+    for priors, out in (("iid", "f.csv"), ("ebb", "f.npz"), ("iid", "f.tsv")):
+        assert len(command("features", "in/rest.csv", *QUICK[:-1], priors, "-o", out)["computed"]) == 3
+    assert features.read("f.tsv").equals(features.read("f.csv"))
+    assert not features.read("f.npz").equals(features.read("f.csv"))
+    assert clean.startswith(Path("f.csv").read_bytes())
+
+
+def test_a_job_that_outlives_its_run_cannot_touch_the_next_one_s_result():
+    book, path = ledger.Ledger(Path("work").absolute(), overwrite=False), Path("result").absolute()
+    old, new = (Target(path, text, lambda draft, text=text: draft.write_text(text) and None) for text in ("old", "new"))
+    with started(book, 1, None) as first:
+        late = partial(old.draft, first.drafts)
+    with started(book, 1, None) as second:
+        second.stage("a", {"a": new})
+        with pytest.raises(FileNotFoundError):
+            late()
+    assert path.read_text() == "new"
+
+
+def test_the_names_of_the_columns_are_stored_once_and_made_again_if_lost(command):
+    run = partial(command, "features", "in/rest.csv", "--priors", "iid", "--labels", "none", "-o", "a.npz")
+    run()
+    table, (names,) = features.read("a.npz"), Path("a.peb-work").glob("*-columns*")
+    with zipfile.ZipFile("a.peb-work/007-features.npz") as piece:
+        assert sum(entry.file_size for entry in piece.infolist()) < 1.02 * 8 * table.shape[1]
+    for spoil in (names.unlink, partial(names.write_bytes, b"cut")):
+        spoil()
+        Path("a.npz").unlink()
+        assert len(run()["computed"]) == 3
+        assert features.read("a.npz").equals(table)
+    assert run()["computed"] == []
+
+
+def test_a_folder_of_the_first_release_is_redone_and_its_outputs_replaced(command, clean):
+    """Its notes hold one digest, and say only that the run wrote a file: two runs at once may have mixed it."""
+    command("features", "in/rest.csv", *QUICK)
+    book = ledger.Ledger(Path("features.peb-work"), overwrite=False)
+    for path in (Path("features.csv"), *book.folder.glob("*-features.npz")):
+        path.write_text("mixed")
+        book._note(path).write_text(64 * "a")
+    (book.folder / "007-member.pickle").touch()
+    assert len(command("features", "in/rest.csv", *QUICK)["computed"]) == 3
+    assert Path("features.csv").read_bytes().splitlines() == clean.splitlines()[:4]
+    assert not list(book.folder.glob("*.pickle"))
+
+
+def test_workers_end_when_their_parent_is_killed(start):
+    process = start("peb", "features", "in/all.csv", *QUICK, "--jobs", "2")
+    await_line(process, "features 1/6")
+    process.kill()
+    # The pipe closes when the last process that inherited it has ended. Idle workers would wait for five minutes.
+    process.communicate(timeout=120)
+    assert process.returncode == -signal.SIGKILL
 
 
 def test_a_dask_run_that_loses_a_worker_ends_with_the_table_of_a_clean_run(command, clean, start, tmp_path):
@@ -299,4 +379,4 @@ def test_a_scheduler_that_does_not_answer_and_a_missing_dask_are_named(command, 
         words = ["features", "in/rest.csv", "--scheduler", f"tcp://127.0.0.1:{silent.getsockname()[1]}"]
         assert "No Dask scheduler answers" in command(*words, status=1)
         monkeypatch.setitem(sys.modules, "distributed", None)
-        assert "peb-meeg[dask]" in command(*words, status=1)
+        assert "dask[distributed]" in command(*words, status=1)

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
-from peb.cli.models import _matrix
 from peb.io.formats import read_data, read_noise
 from peb.io.runs import Choice, read_runs
 from tests.scenes import PLACES
@@ -121,14 +120,3 @@ def test_a_tag_picks_averages_and_leaves_them_apart(epochs):
     mne.write_evokeds("a-ave.fif", [epochs[name].average() for name in list(TAGS)[:4]])
     (run,) = read_runs(["a-ave.fif"], Choice(conditions=["left"]))
     assert [evoked.comment for evoked in run] == ["auditory/left", "visual/left"]
-
-
-@pytest.mark.parametrize(("between", "mark"), [(" ", "."), (",", "."), (", ", "."), (";", ","), ("\t", ",")])
-def test_a_matrix_saved_by_a_spreadsheet_reads_as_the_clean_one(tmp_path, between, mark):
-    matrix, path = np.random.default_rng(0).normal(0, 9, (4, 4)).round(3), tmp_path / "matrix.txt"
-    lines = [between.join(str(number).replace(".", mark) for number in row) for row in matrix]
-    path.write_text("\r\n".join([*lines, between * 3]), "utf-8-sig")
-    np.testing.assert_array_equal(_matrix(path), matrix)
-    path.write_text("\n".join(lines[:3]))
-    with pytest.raises(ValueError, match="four lines of four numbers"):
-        _matrix(path)

@@ -8,12 +8,10 @@ PRIOR_NAMES = "any of msp, iid, coh, ebb and ebb-depth (default: msp for a respo
 SUBJECTS_DIR = "FreeSurfer's, for anatomical names and registration (default: MNE's SUBJECTS_DIR)"
 
 
-def add_command(
-    commands: Any, name: str, summary: str, module: str = "peb.cli.commands", *, examples: str = ""
-) -> ArgumentParser:
+def add_command(commands: Any, name: str, summary: str, *, examples: str = "") -> ArgumentParser:
     """A subcommand with the options that all have, and `examples` of it, one to a line.
 
-    The function `run` of `module` carries it out.
+    The function `run` of the module of that `name` in `peb.cli.commands` carries it out.
     """
     parser = commands.add_parser(
         name,
@@ -22,7 +20,6 @@ def add_command(
         epilog="examples:\n" + indent(dedent(examples).strip(), "  "),
         formatter_class=RawDescriptionHelpFormatter,
     )
-    parser.set_defaults(module=module)
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
     parser.add_argument("--overwrite", action="store_true", help="replace output files that exist")
     level = parser.add_mutually_exclusive_group()

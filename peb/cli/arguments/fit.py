@@ -1,23 +1,10 @@
-"""The command's arguments and help."""
+"""The arguments and help of `peb invert` and `peb compare`."""
 
-from argparse import SUPPRESS, Action, ArgumentParser, RawDescriptionHelpFormatter
-from typing import Any, NoReturn
+from argparse import ArgumentParser
+from typing import Any
 
-import peb
-from peb.cli.cohort_arguments import add_cohort_commands
-from peb.cli.options import PRIOR_NAMES, SUBJECTS_DIR, add_command, add_data_options
-from peb.cli.predict_arguments import add_predict_command
+from peb.cli.arguments.options import PRIOR_NAMES, SUBJECTS_DIR, add_command, add_data_options
 
-_EXAMPLES = """examples:
-  peb demo
-  peb invert a-ave.fif --forward a-fwd.fif --cov a-cov.fif --report a.html
-  peb compare a-ave.fif --forward a-fwd.fif --cov a-cov.fif --models iid iid+coh msp
-  peb group people.csv --out results --tmin 0.05 --tmax 0.2
-  peb features people.csv --out features.csv --features power slope alpha_peak
-  peb predict features.csv --participants participants.tsv --target age
-
-Each command has its own help, as in: peb invert --help
-"""
 _INVERT = """
     peb invert a-ave.fif --forward a-fwd.fif --cov a-cov.fif --report a.html
     peb invert eeg-ave.fif --condition tone --tmin 0.05 --tmax 0.2
@@ -30,43 +17,17 @@ _COMPARE = """
     peb compare a-epo.fif --forward a-fwd.fif --empty-room room_raw.fif --fmri spmT_0001.nii
     peb compare eeg-ave.fif --held-out --report priors.html --out best-peb.h5
 """
-_DEMO = """
-    peb demo
-    peb demo --seed 3 --report demo.html
-"""
 
 
-class _Parser(ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        self.exit(2, f"peb: error: {' '.join(message.split())}; see {self.prog} --help\n")
-
-
-class _Version(Action):
-    """Looking the version up takes longer than all the rest of the help, so it is done only on request."""
-
-    def __call__(self, parser: ArgumentParser, *_: Any, **__: Any) -> None:
-        print(f"peb {peb.__version__}")
-        parser.exit()
-
-
-def make_parser() -> ArgumentParser:
-    """The parser of `peb` and its commands."""
-    description = "Bayesian M/EEG source imaging by parametric empirical Bayes."
-    parser = _Parser("peb", None, description, _EXAMPLES, formatter_class=RawDescriptionHelpFormatter)
-    parser.add_argument("--version", action=_Version, nargs=0, default=SUPPRESS, help="show the version and exit")
-    commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND")
+def add_fit_commands(commands: Any) -> None:
+    """The two commands that fit one subject."""
     _add_invert(commands)
     _add_compare(commands)
-    add_cohort_commands(commands)
-    add_predict_command(commands)
-    _add_demo(commands)
-    return parser
 
 
 def _add_invert(commands: Any) -> None:
     parser = add_command(commands, "invert", "estimate the sources of a response or a rhythm", examples=_INVERT)
     parser.add_argument("--priors", nargs="+", metavar="NAME", help=PRIOR_NAMES)
-    parser.set_defaults(held_out=False)
     _add_files(parser, "the result file (default: DATA's name with -peb.h5, in the current folder)")
 
 
@@ -80,13 +41,6 @@ def _add_compare(commands: Any) -> None:
     )
     parser.add_argument("--held-out", action="store_true", help="also give the error in predicting held-out sensors")
     _add_files(parser, "save the best model's result")
-
-
-def _add_demo(commands: Any) -> None:
-    summary = "simulate MEG and EEG, and compare the priors"
-    parser = add_command(commands, "demo", summary, "peb.cli.demo", examples=_DEMO)
-    parser.add_argument("--seed", type=int, default=0, help="of the simulated noise (default: 0)")
-    parser.add_argument("--report", metavar="FILE", help="the report (default: peb-demo.html, or the next free name)")
 
 
 def _add_files(parser: ArgumentParser, out: str) -> None:

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from peb.cli.options import add_command
+from peb.cli.arguments.options import add_command
 
 _EXAMPLES = """
 peb predict features.csv --participants participants.tsv --target age --delta
-peb predict features.npz --participants people.csv --target diagnosis --group site --permutations 1000
+peb predict features.npz --participants subjects.csv --target diagnosis --group site --permutations 1000
 peb predict trials.csv --target event
 """
 
@@ -14,7 +14,7 @@ peb predict trials.csv --target event
 def add_predict_command(commands: Any) -> None:
     """The command that cross-validates a model on a table of features."""
     summary = "predict an outcome from a table of features, by cross-validation"
-    parser = add_command(commands, "predict", summary, module="peb.cli.predict", examples=_EXAMPLES)
+    parser = add_command(commands, "predict", summary, examples=_EXAMPLES)
     parser.add_argument("features", metavar="FEATURES", help="from peb features, or a CSV table of ids and numbers")
     parser.add_argument("--participants", metavar="TABLE", help="a CSV or TSV table with a row for each id")
     parser.add_argument("--target", required=True, metavar="COLUMN", help="of that table, or 'event' for trials")

@@ -1,7 +1,7 @@
-"""What `peb invert` and `peb compare` do."""
+"""What `peb invert` and `peb compare` share: read, fit, write and print."""
 
-import re
 from argparse import Namespace
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +9,9 @@ import mne
 
 from peb.anatomy.sources import read_sources
 from peb.anatomy.volume import require_grid
+from peb.cli.arguments.options import data_options, fit_options
 from peb.cli.messages import mne_log
-from peb.cli.models import make_models
-from peb.cli.options import data_options, fit_options
+from peb.cli.models import Names, make_models
 from peb.cli.outputs import free_outputs
 from peb.cli.summary import fit_tables, print_fit
 from peb.inverse import compare
@@ -20,11 +20,11 @@ from peb.inverse.model import default_priors
 from peb.inverse.options import Options
 from peb.io.files import atomic
 from peb.io.formats import read_noise
-from peb.io.heads import read_heads, subjects_in
+from peb.io.heads import read_heads
 from peb.io.progress import step
 from peb.io.runs import Choice, read_runs
 from peb.noise import compare_covariances
-from peb.results import Comparison
+from peb.results import Comparison, Inversion
 from peb.results.recording import Recording, default_window
 from peb.sensors.spectra import time_mask
 
@@ -34,34 +34,35 @@ _FMRI_INPUTS = ("fmri", "fmri_mask", "mri_to_mni")
 _ENDINGS = {"nifti": (".nii", ".nii.gz"), "whitening": (".png", ".pdf", ".svg")}
 
 
-def run(arguments: Namespace) -> int:
-    """Carry out the parsed command, and return its exit status."""
-    if arguments.command == "invert" and not arguments.out:
-        arguments.out = re.sub(r"([-_](ave|epo|raw))?\.\w+(\.gz)?$", "", Path(arguments.data[0]).name) + "-peb.h5"
+def fit_and_print(
+    arguments: Namespace, names: Names, *, held_out: bool, reported: Callable[[Comparison], Comparison | Inversion]
+) -> None:
+    """Fit the models that `names` gives. The best one is saved, and the report is of the `reported` result."""
     outputs = _outputs(arguments)
-    with subjects_in(arguments.subjects_dir), mne_log(arguments):
-        comparison, estimates = _fit_and_write(arguments)
+    with mne_log(arguments):
+        comparison, estimates = _fit_and_write(arguments, names, held_out, reported)
         tables = fit_tables(comparison) | ({"covariances": estimates.scores.reset_index()} if estimates else {})
     print_fit(comparison.best, tables, outputs, arguments.json)
-    return 0
 
 
-def _fit_and_write(arguments: Namespace) -> tuple[Comparison, Any]:
-    options = fit_options(arguments)
+def _fit_and_write(
+    arguments: Namespace, names: Names, held_out: bool, reported: Callable[[Comparison], Comparison | Inversion]
+) -> tuple[Comparison, Any]:
+    options = fit_options(arguments) | {"subjects_dir": arguments.subjects_dir}
     checked = Options.named(options)
     with step("reading the data"):
         runs = read_runs(arguments.data, Choice(**data_options(arguments)), arguments.info, arguments.events)
         recordings = [recording for run in runs for recording in run]
         _check_request(arguments, recordings)
-        models = make_models(arguments, default_priors(activity_of(recordings, checked)))
+        models = make_models(arguments, names, default_priors(activity_of(recordings, checked)))
     noise_cov, estimates = _covariance(arguments, recordings)
     forward = read_heads(runs, arguments.forward)
     if arguments.nifti:
         require_grid(read_sources(forward[0] if isinstance(forward, list) else forward))
     with step(f"fitting {', '.join(models)}"):
-        comparison = compare(recordings, forward, noise_cov, models=models, held_out=arguments.held_out, **options)
+        comparison = compare(recordings, forward, noise_cov, models=models, held_out=held_out, **options)
     with step("writing the results"):
-        _write(arguments, comparison)
+        _write(arguments, comparison.fits[comparison.best], reported(comparison))
         if arguments.whitening:
             _draw_whitening(arguments, recordings[0], estimates or noise_cov)
     return comparison, estimates
@@ -109,14 +110,14 @@ def _covariance(arguments: Namespace, recordings: list[Recording]) -> tuple[mne.
     return estimates.covariances[estimates.best], estimates
 
 
-def _write(arguments: Namespace, comparison: Comparison) -> None:
-    fit, overwrite = comparison.fits[comparison.best], arguments.overwrite
+def _write(arguments: Namespace, fit: Inversion, reported: Comparison | Inversion) -> None:
+    overwrite = arguments.overwrite
     if arguments.out:
         fit.save(arguments.out, overwrite=overwrite)
     if arguments.nifti:
         fit.save_nifti(arguments.nifti, overwrite=overwrite)
     if arguments.report:
-        (comparison if arguments.command == "compare" else fit).report(arguments.report, overwrite=overwrite)
+        reported.report(arguments.report, overwrite=overwrite)
 
 
 def _draw_whitening(arguments: Namespace, response: Recording, covariances: Any) -> None:

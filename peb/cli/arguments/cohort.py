@@ -3,15 +3,15 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from peb.cli.options import PRIOR_NAMES, SUBJECTS_DIR, add_command, add_data_options
+from peb.cli.arguments.options import PRIOR_NAMES, SUBJECTS_DIR, add_command, add_data_options
 
 _GROUP = """
-    peb group people.csv --out results --tmin 0.05 --tmax 0.2 --report results/group.html
+    peb group subjects.csv --out results --tmin 0.05 --tmax 0.2 --report results/group.html
     peb group newcomers.csv --out later --group-priors results/group-priors.h5
 """
 _FEATURES = """
-    peb features people.csv --out features.csv --features power slope alpha_peak
-    peb features people.csv --out trials.npz --per-trial --band mu 8 12 --window move 0.5 2
+    peb features subjects.csv --out features.csv --features power slope alpha_peak
+    peb features subjects.csv --out trials.npz --per-trial --band mu 8 12 --window move 0.5 2
     peb features derivatives/mne-bids-pipeline --task rest --labels aparc --subjects-dir freesurfer
 """
 
@@ -55,11 +55,11 @@ def add_cohort_commands(commands: Any) -> None:
 
 
 def _add(commands: Any, name: str, summary: str, examples: str) -> ArgumentParser:
-    parser = add_command(commands, name, summary, module="peb.cli.cohort_commands", examples=examples)
-    parser.usage = "%(prog)s PEOPLE [options]"
+    parser = add_command(commands, name, summary, examples=examples)
+    parser.usage = "%(prog)s SUBJECTS [options]"
     parser.add_argument(
         "subjects",
-        metavar="PEOPLE",
+        metavar="SUBJECTS",
         help="a CSV or TSV table with the columns id and data, and perhaps forward, cov and bads; or a folder of "
         "MNE-BIDS-Pipeline derivatives",
     )

@@ -1,0 +1,3 @@
+from tests.command import cap, coarse, invert
+
+__all__ = ["cap", "coarse", "invert"]
