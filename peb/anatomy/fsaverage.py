@@ -34,6 +34,8 @@ _BEM_VERTICES = 642
 _THICKEST_SKULL = 0.007
 # FreeSurfer gives the medial wall no thickness; averaging over subjects blurs that to about this, in mm.
 _THINNEST_CORTEX = 1.0
+# Of this many points on a copy of the template, half lie within this many m of its vertices. On other brains few do.
+_COMPARED, _SAME_SURFACE = 300, 0.0015
 
 
 def _shipped(package: str, *parts: str) -> Path:
@@ -124,6 +126,16 @@ def template_head_to_mni() -> np.ndarray:
 def is_template(sources: Sources) -> bool:
     """Whether the sources lie in fsaverage's head rather than the subject's own."""
     return sources.subject.startswith(SUBJECT)
+
+
+def has_template_shape(sources: Sources) -> bool:
+    """Whether the cortex is fsaverage's or a scaled copy, under any name. A volume has only its name to go by."""
+    if not sources.on_surface.any():
+        return is_template(sources)
+    white = cortex_file("white", "lh")[0]
+    own = 1e3 * sources.surfaces[0].points
+    own = own[:: 1 + len(own) // _COMPARED] * np.ptp(white, axis=0) / np.ptp(own, axis=0)
+    return bool(np.median(_white_tree("lh").query(own / 1e3)[0]) < _SAME_SURFACE)
 
 
 def medial_wall(sources: Sources, subjects_dir: SubjectsDir = None) -> np.ndarray:

@@ -4,29 +4,42 @@ from typing import NamedTuple
 
 import mne
 import numpy as np
+from scipy.spatial import KDTree
 
-from peb.anatomy.fsaverage import is_template
+from peb.anatomy.fsaverage import has_template_shape
 from peb.anatomy.sources import Sources
 from peb.sensors.channels import Channels
 
 # With fewer electrodes than this, a far field cannot be told from any other.
 _FEWEST_ELECTRODES = 8
+# The size of the error, in mm: with a subject's own MRI and a careful coregistration, and with a template.
+_OWN, _TEMPLATE = 3.0, 7.0
+# A field changes by as much as its own size when its source moves this far, in mm.
+_FIELD_LENGTH = 17.0
 
 
 class HeadError(NamedTuple):
-    """The share of a field's `power` that the model gets wrong, and how far it can `misplace_mm` a source unseen."""
+    """A head model puts a source `mm` from where it is, as a standard deviation along each axis."""
 
-    power: float
-    misplace_mm: float
+    mm: float
+
+    @property
+    def power(self) -> float:
+        """The share of a field's power that it is expected to get wrong."""
+        return self.mm**2 / (self.mm**2 + _FIELD_LENGTH**2)
+
+    def shifted(self, values: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        """A map over sources at `positions` in m, averaged over the shifts of the head, which no data can show."""
+        present, tree, width = np.flatnonzero(values), KDTree(positions, balanced_tree=False), self.mm / 1e3
+        pairs = KDTree(positions[present]).sparse_distance_matrix(tree, 3 * width, output_type="ndarray")
+        weights = np.exp(-0.5 * (pairs["v"] / width) ** 2)
+        shares = values[present] / np.bincount(pairs["i"], weights, len(present))
+        return np.bincount(pairs["j"], weights * shares[pairs["i"]], len(values))
 
 
-# A subject's own MRI with a careful coregistration, and a template.
-_OWN, _TEMPLATE = HeadError(0.03, 3.0), HeadError(0.1, 20.0)
-
-
-def head_error(sources: Sources) -> HeadError:
-    """What to expect of a head model with these sources."""
-    return _TEMPLATE if is_template(sources) else _OWN
+def head_error(sources: Sources, given_mm: float | None = None) -> HeadError:
+    """What to expect of a head model with these sources, unless the user says."""
+    return HeadError(given_mm or (_TEMPLATE if has_template_shape(sources) else _OWN))
 
 
 def far_fields(forward: mne.Forward, channels: Channels) -> np.ndarray:

@@ -14,9 +14,6 @@ _STRONGEST_EEG = 6.0
 _SILENT, _EXPLAINED = 0.1, 0.07
 # Modes with less than this share of the strongest one's power hold no field to be split.
 _EMPTY = 1e-9
-# Sources' fields have many times more power in the patterns of the lead field than evenly spread noise, whose contrast
-# is 1. A modality below the first contrast, beside one above the second, has its noise raised by the third number.
-_SHAPELESS, _SHAPED, _SHAPELESS_EXCESS = 1.7, 3.0, 30.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,11 +42,7 @@ class Modalities:
 
     def unknown_gain(self) -> ModalityGain:
         """The gain of EEG against MEG, before it is learned; known to be 1 unless there are both."""
-        return (
-            ModalityGain(self.parts["eeg"], self.powers)
-            if "eeg" in self.parts and len(self.parts) > 1
-            else ModalityGain()
-        )
+        return ModalityGain(self.parts["eeg"]) if "eeg" in self.parts and len(self.parts) > 1 else ModalityGain()
 
     def table(
         self, gain: ModalityGain, recorded: np.ndarray, fitted: np.ndarray, noise: np.ndarray, precision: np.ndarray
@@ -94,23 +87,6 @@ def split_modalities(
     regression = products / (powers + _EMPTY * powers.max())
     parts = {name: operator[:, used] @ regression[used] for name, used in masks.items()}
     return Modalities(masks, parts, patterns, powers, excesses)
-
-
-def shapeless_excesses(
-    masks: dict[str, np.ndarray], data: np.ndarray, fields: np.ndarray, projector: np.ndarray
-) -> dict[str, float]:
-    """Without a covariance: how far to raise the noise of each modality whose data look nothing like sources' fields.
-
-    `data` and the typical `fields` have a row for each channel, and went through `projector`. Being scaled to the same
-    power, a modality of pure noise would otherwise drown the response of one with fewer channels.
-    """
-    contrasts = {}
-    for name, used in masks.items():
-        of_data, of_fields = (each[used] @ each[used].T for each in (data, fields))
-        even = np.trace(of_data) * np.trace(of_fields) / np.diag(projector)[used].sum()
-        contrasts[name] = np.vdot(of_data, of_fields) / even if even > 0 else 0.0
-    shaped = max(contrasts.values()) > _SHAPED
-    return {name: _SHAPELESS_EXCESS for name, contrast in contrasts.items() if shaped and contrast < _SHAPELESS}
 
 
 def silent_modality(table: pd.DataFrame) -> pd.DataFrame:

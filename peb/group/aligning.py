@@ -8,21 +8,23 @@ import numpy as np
 from peb import reml
 from peb.anatomy.correspondence import Match, taken
 from peb.anatomy.sources import Sources
+from peb.forward.accuracy import HeadError
 from peb.group.members import Member
 from peb.group.reference import alignment, reference_field
 from peb.group.responses import Response, common_spectra, shared_weights
-from peb.inverse.response import shared_modes
 from peb.inverse.terms import Term
+from peb.noise.modes import MODE_DOF, temporal_modes
+from peb.noise.temporal import left_over
 from peb.priors import Problem
 from peb.reml.estimate import root_of
+from peb.reml.modes import Modes
 
 # The reference is learned from the fields of this many evenly spread sources and orientations.
 _SAMPLED = 900
 # No direction of the reference space is taken to have less than this share of the mean noise.
 _CLEANEST = 1e-3
-# The mean lead field is nobody's, and errs in proportion to the signal. Noise is mixed in until a shared component has
-# no more than this power over one noise dimension's, so that only the group's main sources are handed to its subjects.
-_CEILING = 1200.0
+# The mean lead field is nobody's, so that only the group's main sources are handed to its subjects.
+_MEAN_HEAD = HeadError(6.5)
 
 
 class _Aligned(NamedTuple):
@@ -70,13 +72,13 @@ class Aligner:
             if number in lenders:
                 gain += self._turned(_in_modes(member.gain, aligning @ member.correction), member, own, slice(None))
                 spread, seen = np.maximum(spread, taken(member.spread, own)[:, : self.orientations]), seen + (own >= 0)
-        whitener, samples, count = (_pool_responses if subjects[0].responses else _pool_scatters)(subjects, reference)
+        whitener, modes = (_pool_responses if subjects[0].responses else _pool_scatters)(subjects, reference)
         gain = _in_modes(gain, whitener * np.sqrt(reference.shape[1]) / np.linalg.norm(whitener @ reference))
         gain /= seen.clip(1)[:, None, None]
         far = np.sum([each.far for each in subjects], axis=0)
-        terms = [Term("noise", reml.Diagonal(np.ones(len(samples))))]
+        terms = [Term("noise", reml.Diagonal(np.ones(len(whitener))), of_noise=True)]
         terms += [Term("far field", reml.Dense(whitener @ far @ whitener.T))] if far.any() else []
-        return Problem(self.common, self.space, gain, spread, samples, count), terms
+        return Problem(self.common, self.space, gain, spread, modes, _MEAN_HEAD), terms
 
     def _sampled(self, member: Member, found: Match) -> np.ndarray:
         fields = self._turned(member.gain, member, found.own, self.sample)[:, : self.columns]
@@ -106,24 +108,24 @@ def _whitener(noise: np.ndarray, reference: np.ndarray) -> np.ndarray:
     return np.linalg.eigh(whitener @ reference @ (whitener @ reference).T)[1].T[::-1] @ whitener
 
 
-def _pool_responses(subjects: list[_Aligned], reference: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-    """The whitener, the temporal modes of what the responses share, and their number."""
+def _pool_responses(subjects: list[_Aligned], reference: np.ndarray) -> tuple[np.ndarray, Modes]:
+    """The whitener, and the temporal modes of what the responses share."""
     responses, noises = zip(*((response, each.noise) for each in subjects for response in each.responses), strict=True)
     spectra = common_spectra(responses)
     weights = shared_weights(_whitener(np.mean(noises, axis=0), reference) @ spectra)
     whitener = _whitener(np.tensordot(np.mean(weights**2, axis=0), noises, 1), reference)
     # The components share their time courses, which therefore show even where nobody's response does.
     shared = (whitener @ np.tensordot(weights, spectra, 1)).swapaxes(0, 1)
-    powers = np.repeat(np.sum((whitener @ reference) ** 2, axis=1), len(weights))
-    stacked = shared.reshape(len(powers), -1)
-    samples = (stacked @ shared_modes([stacked], 1, powers, ceiling=np.inf)).reshape(len(whitener), -1)
-    scatter, count = samples @ samples.T, samples.shape[1]
-    kept = 1 / (1 + max(np.trace(scatter) - samples.size, 0) / (_CEILING * len(weights)))
-    return whitener, root_of(kept * scatter + (1 - kept) * count * np.eye(len(scatter))), count
+    stacked = shared.reshape(len(whitener) * len(weights), -1)
+    white = stacked / np.sqrt(left_over([stacked]))
+    courses, signals, _ = temporal_modes([white])
+    samples = (white @ courses).reshape(len(whitener), -1)
+    return whitener, Modes(samples, np.tile(signals / signals.mean(), len(weights)), dof=MODE_DOF)
 
 
-def _pool_scatters(subjects: list[_Aligned], reference: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-    """The whitener, a root of the sum of the scatters, and their number of samples."""
+def _pool_scatters(subjects: list[_Aligned], reference: np.ndarray) -> tuple[np.ndarray, Modes]:
+    """The whitener, and a root of the sum of the scatters."""
     counts = [each.n_samples for each in subjects]
     whitener = _whitener(np.average([each.noise for each in subjects], axis=0, weights=counts), reference)
-    return whitener, root_of(whitener @ np.sum([each.scatter for each in subjects], axis=0) @ whitener.T), sum(counts)
+    root = root_of(whitener @ np.sum([each.scatter for each in subjects], axis=0) @ whitener.T)
+    return whitener, Modes.of_root(root, sum(counts))

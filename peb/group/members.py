@@ -18,8 +18,7 @@ from peb.inverse.prepare import Prepared, prepare, sensor_terms
 from peb.inverse.reduction import Reduction
 from peb.inverse.response import band_spectrum
 from peb.priors.base import HYPERPRIOR
-from peb.reml.estimate import scatter_of
-from peb.reml.gain import estimate_with_gain
+from peb.reml.gain import estimate_modes
 from peb.reml.threads import few_threads
 from peb.results.recording import Condition
 
@@ -69,12 +68,11 @@ def member_of(prepared: Prepared, name: str) -> Member:
     reduction, model, options = prepared.reduction, prepared.inputs.models[name], prepared.inputs.options
     problem, size = prepared.problems[id(model.forward)], len(reduction.samples)
     terms, diffuse = sensor_terms(reduction, problem, model), reml.Diagonal(reduction.modalities.powers)
-    evidence, gain = estimate_with_gain(
-        scatter_of(problem.samples),
+    evidence, gain = estimate_modes(
+        problem.modes,
         [term.in_sensors for term in terms if term.of_noise],
         [diffuse],
         reduction.modalities.unknown_gain(),
-        n_samples=problem.n_samples,
         hyperprior=HYPERPRIOR,
         tol=_TOLERANCE,
     )
@@ -89,7 +87,7 @@ def member_of(prepared: Prepared, name: str) -> Member:
         responses=tuple(
             _response(each, reduction, options) for each in reduction.conditions if options.activity == "evoked"
         ),
-        noise=evidence.covariance - evidence.weights[-1] * gain.apply(diffuse).dense(),
+        noise=evidence.covariance,
         far=sum((term.in_sensors.dense() for term in terms if not term.of_noise), np.zeros((size, size))),
         activity=str(options.activity),
     )

@@ -20,6 +20,9 @@ from peb.reml.gain import ModalityGain
 from peb.reml.threads import few_threads
 from peb.results.source_table import activity, gather_patches
 
+# What the sparse prior adds to its patches is learned anew for each subject.
+_OWN = ("model error", "background")
+
 
 def pool(
     members: Sequence[Member],
@@ -58,25 +61,25 @@ def pool(
 def _group_priors(learned: Learned, model: Model, sphere: np.ndarray, settings: dict[str, Any]) -> GroupPriors:
     problem, patches = learned.problem, learned.patches or []
     msp = model.sparse_prior()
-    steady = [term for term in learned.steady[: -1 if msp else None] if term.factor is not None and term.weight]
+    steady = [term for term in learned.steady if term.factor is not None and term.weight and term.name not in _OWN]
     variances, patterns = np.zeros(len(problem.sources)), [sparse.csc_array((len(problem.sources), 0))]
     for term in steady:
         assert term.factor is not None
         independent, coherent = problem.along_normals(term.factor)
         variances, patterns = variances + term.weight * independent, [*patterns, np.sqrt(term.weight) * coherent]
-    groups = gather_patches(patches, np.ones((len(patches), 1, 1)), problem.sources)
+    groups = gather_patches(patches, np.ones((len(patches), 1, 1)), problem)
     centres = np.zeros((len(problem.sources), len(groups)))
     for number, group in enumerate(groups):
         for at in group:
-            np.add.at(centres[:, number], patches[at].centres, learned.sparse[at].power * patches[at].choice.chances)
+            np.add.at(centres[:, number], patches[at].centres, learned.sparse[at].power * patches[at].chances)
     graph, rows = problem.graph
     return GroupPriors(
         space=problem.sources,
         sphere=sphere,
         edges=np.array(graph[rows][:, rows].nonzero()),
         centres=Columns.of(centres / centres.sum(axis=0)),
-        probabilities=np.array([max(patches[at].choice.probability for at in group) for group in groups]),
-        activity=activity(patches, len(variances)),
+        probabilities=np.array([max(patches[at].claim for at in group) for group in groups]),
+        activity=activity(patches, problem),
         variances=variances,
         patterns=Columns.of(sparse.hstack(patterns)),
         widths_mm=np.array(msp.widths_mm if msp else [], float),

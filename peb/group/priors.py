@@ -14,12 +14,9 @@ from peb.anatomy.sources import Sources
 from peb.io import schema, storage
 from peb.io.files import FilePath
 from peb.priors import IID, MSP, Prior, Problem, SourceComponent
-from peb.search.dictionary import Expectation
 
 # Subjects' sources lie about this far, in mm, from where the registration puts the group's.
 _SCATTER = 6.5
-# However sure the group's source, a subject has it with no more than this probability.
-_PREVALENCE = 0.95
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,12 +110,11 @@ class _Patches(MSP):
 
     group: GroupPriors
 
-    def foreseen(self, problem: Problem) -> tuple[np.ndarray, list[Expectation]]:
+    def foreseen(self, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
         found = self.group.match(problem.sources, problem.subjects_dir)
-        chances = problem.patches(_SCATTER).smooth(self.group.centres.on(found).toarray().astype(np.float32))
-        return ~taken(~self.group.allowed, found.common), list(
-            map(Expectation, chances.T, _PREVALENCE * self.group.probabilities, strict=False)
-        )
+        centres = self.group.centres.on(found) @ self.group.probabilities
+        expected = problem.patches(_SCATTER).smooth(centres[:, None].astype(np.float32))[:, 0]
+        return ~taken(~self.group.allowed, found.common), expected
 
 
 def read_group_priors(path: FilePath, *, subjects_dir: SubjectsDir = None) -> GroupPriors:

@@ -64,9 +64,9 @@ def _fit_model(reduction: Reduction, problem: Problem, model: Model, options: Op
     learned = fit(problem)
     if not learned.evidence.converged:
         logger.warning("peb: the fit did not converge; see fit.converged")
-    hyperparameters = weight_table(learned.terms, reduction.unit**2 * reduction.per_sample_scale)
+    hyperparameters = weight_table(learned.terms, reduction.unit**2 * reduction.temporal.per_sample_scale)
     # The filter meets single time points. With the weights of the temporal modes it would pass far too much noise.
-    learned = learned.per_sample(reduction.per_sample_scale)
+    learned = learned.per_sample(reduction.temporal.per_sample_scale)
     posterior = _posterior(learned)
     sensors = _sensor_fit(reduction, posterior.fitted, options)
     return Inversion(
@@ -78,8 +78,8 @@ def _fit_model(reduction: Reduction, problem: Problem, model: Model, options: Op
         hyperparameters=hyperparameters,
         modalities=_modalities(reduction, learned, posterior.fitted, sensors.projector),
         head=head.table(),
-        free_energy=learned.evidence.free_energy - head.cost,
-        accuracy=learned.evidence.accuracy,
+        free_energy=learned.evidence.free_energy + reduction.temporal.rest - reduction.temporal.cost - head.cost,
+        accuracy=learned.evidence.accuracy + reduction.temporal.rest,
         n_samples=reduction.n_samples,
         converged=learned.evidence.converged,
         variance_explained=float(1 - np.sum((samples - posterior.fitted @ samples) ** 2) / np.sum(samples**2)),
@@ -112,7 +112,7 @@ def _posterior(learned: Learned) -> reml.Posterior:
         [np.sqrt(term.weight) * term.factor for term in terms if term.factor is not None and term.weight]
         for terms in (learned.steady, learned.sparse)
     )
-    chances = [patch.choice.probability * patch.choice.chances for patch in learned.patches or []]
+    chances = [patch.probability * patch.chances for patch in learned.patches or []]
     gain = gain.reshape(-1, gain.shape[2]).T
     factor = sparse.hstack([sparse.csc_array((gain.shape[1], 0)), *steady])
     return reml.posterior(gain, factor, noise, list(map(reml.Alternatives, patches, chances, strict=False)))
@@ -148,7 +148,10 @@ def _as_reported(reduction: Reduction, problem: Problem, variances: np.ndarray) 
 def _filter(reduction: Reduction, learned: Learned, posterior: reml.Posterior) -> Filter:
     problem = learned.problem
     as_reported = partial(_as_reported, reduction, problem)
-    passed = np.einsum("ij,ij->i", posterior.filter, posterior.filter).astype(float)
+    passed, measured = posterior.noise_variance.copy(), reduction.whitening.measured
+    if measured is not None:
+        rows, noise = posterior.filter[passed > 0], reduction.operator @ measured @ reduction.operator.T
+        passed[passed > 0] = np.vecdot(rows @ noise.astype(np.float32), rows)
     power = sum(term.power for term in learned.terms if term.factor is not None)
     return Filter(
         channels=reduction.channels,
@@ -158,7 +161,7 @@ def _filter(reduction: Reduction, learned: Learned, posterior: reml.Posterior) -
         weights=posterior.filter.reshape(problem.gain.shape),
         noise_variance=as_reported(posterior.noise_variance),
         unresolved_variance=as_reported(posterior.variance - posterior.noise_variance + learned.model_error_variance),
-        null_variance=as_reported(passed if reduction.whitening.shared is not None else posterior.noise_variance),
+        null_variance=as_reported(passed),
         courses=np.linalg.qr(reduction.samples)[0].T / (reduction.unit * np.sqrt(power)),
         nave=reduction.nave,
     )
@@ -171,7 +174,7 @@ def _sensor_fit(reduction: Reduction, fitted: np.ndarray, options: Options) -> S
     if options.activity != "evoked":
         both = [projector @ reduction.recorded, fields @ reduction.samples]
         ongoing = np.array([np.linalg.norm(each, axis=1) for each in both]) / np.sqrt(reduction.n_samples)
-    places, measured = sensors.channels.around_head(sensors.info), whitening.shared is not None
+    places, measured = sensors.channels.around_head(sensors.info), whitening.measured is not None
     return SensorFit(places, projector, fields / reduction.unit, whitening.whitener, measured, sensors.band, ongoing)
 
 

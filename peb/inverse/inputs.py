@@ -95,7 +95,7 @@ def gather(
     entries = tuple(map(Entry, _names(evokeds, len(first) > 1), recordings, evokeds, strict=False))
     options = replace(options, activity=activity_of(recordings, options))
     logger.info(f"peb: fitting the priors to the {options.activity} activity")
-    if noise_cov is None and give_covariance(recordings):
+    if noise_cov is None and options.activity != "evoked" and give_covariance(recordings):
         noise_cov = select_covariance(recordings)
     forwards = list({id(each): each for head in heads.values() for each in head}.values())
     channels = _known(common_channels(evokeds, forwards, [] if noise_cov is None else [noise_cov]), models)

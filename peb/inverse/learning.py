@@ -5,9 +5,9 @@ from copy import replace
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy import sparse
 
 from peb import reml
-from peb.forward.accuracy import head_error
 from peb.fusion.modalities import meg_gain
 from peb.inverse.model import Model
 from peb.inverse.terms import Term
@@ -15,17 +15,12 @@ from peb.priors import Problem
 from peb.priors.base import HYPERPRIOR, require_few
 from peb.priors.hints import Hints
 from peb.reml.components import outer
-from peb.reml.estimate import scatter_of
-from peb.reml.gain import ModalityGain
-from peb.reml.pruning import estimate_and_prune
+from peb.reml.gain import ModalityGain, estimate_modes
 from peb.search.dictionary import Patch
 from peb.search.selection import search
 
 # ReML stops when a step promises fewer nats than this.
 _TOLERANCE = 1e-6
-# The field of a wrong head model looks like diffuse activity. Up to this many times its expected share of the patches'
-# power, the background is put down to that, and gives no current.
-_MODEL_ERROR = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +28,7 @@ class Learned:
     """The `steady` terms and their `evidence`. `problem` has the `gain` in the fields of sources that can be active.
 
     With a sparse prior, `patches` are the sources found, each with its term in `sparse`.
-    `model_error_variance` is what each source and orientation would have if the model error were current after all.
+    `model_error_variance` is what each source and orientation would have if the terms without current were current.
     """
 
     problem: Problem
@@ -52,7 +47,7 @@ class Learned:
     def per_sample(self, share: float) -> Learned:
         """The same with `share` of every source variance."""
         steady, sparse = (
-            [term if term.factor is None else replace(term, weight=share * term.weight) for term in terms]
+            [term if term.of_noise else replace(term, weight=share * term.weight) for term in terms]
             for terms in (self.steady, self.sparse)
         )
         return replace(self, steady=steady, sparse=sparse, model_error_variance=share * self.model_error_variance)
@@ -71,85 +66,94 @@ def learn(problem: Problem, noise: Sequence[Term], model: Model, gain: ModalityG
     require_few(len(parts))
     empty = [Term(part.name, nothing, part.factor, 0.0, details=part.details) for part in offered if part not in parts]
     sources = [Term(part.name, part.in_sensors(problem), part.factor, details=part.details) for part in parts]
-    beliefs = [HYPERPRIOR] * len(noise) + [part.hyperprior for part in parts]
+    noise, far = [term for term in noise if term.of_noise], [term for term in noise if not term.of_noise]
+    terms, n_noise = [*noise, *sources[:-1], *far, sources[-1]], len(noise)
+    own = [part.hyperprior for part in parts]
+    beliefs = [HYPERPRIOR] * n_noise + own[:-1] + [HYPERPRIOR] * len(far) + own[-1:]
     hyperprior = reml.Hyperprior(*np.transpose([(each.mean, each.variance) for each in beliefs]))
-    components = [term.in_sensors for term in noise], [term.in_sensors for term in sources]
-    count, cost = problem.n_samples, sum(part.cost for part in parts)
+    components = [term.in_sensors for term in terms[:n_noise]], [term.in_sensors for term in terms[n_noise:]]
+    cost = sum(part.cost for part in parts)
     if msp is None:
-        scatter, optional = scatter_of(problem.samples), [part.optional for part in parts]
-        evidence, gain = estimate_and_prune(
-            scatter, *components, gain, optional, n_samples=count, hyperprior=hyperprior, tol=_TOLERANCE
+        optional = [part.optional for part in parts]
+        evidence, gain = estimate_modes(
+            problem.modes, *components, gain, optional=optional, hyperprior=hyperprior, tol=_TOLERANCE
         )
-        return _with_gain(
-            Learned(problem, _weighted([*noise, *sources], evidence) + empty, evidence.charged(cost), gain), len(noise)
-        )
-    dictionary, error = msp.dictionary(problem), head_error(problem.sources).power
+        return _with_gain(Learned(problem, _weighted(terms, evidence, beliefs) + empty, evidence.charged(cost), gain))
+    dictionary = msp.dictionary(problem)
     hints = Hints([component for prior in maps for component in prior.components(problem)], problem)
-    choices, evidence, gain = search(
-        problem.samples,
-        *components,
-        hints.favour(dictionary.candidates()),
-        gain,
-        n_samples=count,
-        hyperprior=hyperprior,
-        share=error,
-        most=msp.max_sources,
+    dictionary.hinted = hints.rates(dictionary.chances)
+    settings = {
+        "held": len(far) + 1,
+        "whitened": problem.whitened,
+        "error": problem.head.power,
+        "most": msp.max_sources,
+    }
+    patches, evidence, gain, error = search(
+        problem.modes, *components, dictionary, gain, hyperprior=hyperprior, **settings
     )
-    patches = list(map(dictionary.patch, choices))
     for part, weight, log_std in hints.credit(patches):
         empty.append(Term(part.name, nothing, part.factor, weight, log_std, details=part.details))
-    *terms, background = _weighted([*noise, *sources], evidence)
-    learned = Learned(problem, [*terms, *empty, background], evidence.charged(cost), gain)
-    return _with_gain(_with_patches(learned, patches), len(noise))
+    *terms, background = _weighted(terms, evidence, beliefs)
+    learned = Learned(problem, [*terms, *empty, background], evidence.charged(cost), gain, [])
+    return _with_gain(_with_patches(learned, patches, error, dictionary.leans) if patches else learned)
 
 
-def _weighted(terms: list[Term], evidence: reml.Estimate) -> list[Term]:
-    learned = zip(terms, evidence.weights, evidence.log_std, strict=True)
-    return [replace(term, weight=weight, log_std=log_std) for term, weight, log_std in learned]
+def _weighted(terms: list[Term], evidence: reml.Estimate, beliefs: list[reml.Hyperprior]) -> list[Term]:
+    learned = zip(terms, evidence.weights, evidence.log_std, np.diag(evidence.precision), beliefs, strict=False)
+    return [
+        replace(term, weight=weight, log_std=log_std, off=bool(precision * belief.variance < 2))
+        for term, weight, log_std, precision, belief in learned
+    ]
 
 
-def _with_gain(learned: Learned, n_noise: int) -> Learned:
-    """Put the gain into the lead field, and into all terms but the first `n_noise`."""
+def _with_gain(learned: Learned) -> Learned:
+    """Put the gain into the lead field, and into all terms but those of noise."""
     problem, gain = learned.problem, learned.gain
     if not gain.log:
         return learned
-    matrix, unit = meg_gain(gain) * gain.matrix, (gain.scale * meg_gain(gain)) ** -2
+    matrix, unit = meg_gain(gain) * gain.matrix, meg_gain(gain) ** -2
     fields, active = problem.gain.reshape(-1, len(matrix)), np.zeros(problem.spread.size, bool)
     for term in learned.terms:
         if term.factor is not None and term.weight:
             active[term.factor.indices] = True
     corrected = np.zeros(fields.shape, np.float32)
     corrected[active] = fields[active] @ matrix.T.astype(np.float32)
-    steady, sparse = (
-        [replace(term, in_sensors=term.in_sensors.transform(matrix), weight=unit * term.weight) for term in terms]
-        for terms in (learned.steady[n_noise:], learned.sparse)
+    steady, patches = (
+        [
+            term
+            if term.of_noise
+            else replace(term, in_sensors=term.in_sensors.transform(matrix), weight=unit * term.weight)
+            for term in terms
+        ]
+        for terms in (learned.steady, learned.sparse)
     )
-    problem = replace(problem, gain=corrected.reshape(problem.gain.shape))
-    return replace(
-        learned,
-        problem=problem,
-        steady=learned.steady[:n_noise] + steady,
-        sparse=sparse,
-        model_error_variance=unit * learned.model_error_variance,
+    problem, variance = (
+        replace(problem, gain=corrected.reshape(problem.gain.shape)),
+        unit * learned.model_error_variance,
     )
+    return replace(learned, problem=problem, steady=steady, sparse=patches, model_error_variance=variance)
 
 
-def _with_patches(learned: Learned, patches: list[Patch]) -> Learned:
-    """Add a term for each patch, strongest first, and part the background into model error and current."""
+def _with_patches(learned: Learned, patches: list[Patch], error: np.ndarray, leans: bool) -> Learned:
+    """Add a term for each patch, strongest first, and one for their `error`, which is current if it `leans`.
+
+    Beside patches, the background is what averaging left of the ongoing activity, and gives no current.
+    """
     (*terms, background), problem, found = learned.steady, learned.problem, []
     assert background.factor is not None
-    for choice, shapes in ((patch.choice, patch.shapes) for patch in patches):
-        factor = problem.coherent((shapes * np.sqrt(choice.weights / choice.weights.sum())[:, None]).T)
-        weight = choice.weights.sum()
-        found.append(Term("", outer(problem.fields(factor)), factor, weight, choice.log_std(problem.n_samples)))
-    order = np.argsort([-term.power for term in found])
-    most = _MODEL_ERROR * head_error(problem.sources).power * sum(term.power for term in found)
-    error = min(background.weight, most / background.in_sensors.trace())
-    terms += [replace(background, name="model error", factor=None, weight=error)] if found else []
+    for patch in patches:
+        weight = patch.weights.sum()
+        factor = sparse.csc_array(patch.currents * np.sqrt(patch.weights / weight))
+        found.append(Term("", outer(problem.fields(factor)), factor, weight, patch.log_std(problem.n_samples)))
+    order, last = np.argsort([-term.power for term in found]), len(learned.evidence.weights) - 1
+    factor = sparse.diags_array(np.sqrt(error), format="csc")[:, np.flatnonzero(error)]
+    share = learned.evidence.weights[last], learned.evidence.log_std[last]
+    terms.append(Term("model error", outer(problem.fields(factor)), factor if leans else None, *share))
     return replace(
         learned,
-        steady=[*terms, replace(background, weight=background.weight - error)],
+        steady=[*terms, replace(background, factor=None)],
         patches=[patches[at] for at in order],
         sparse=[replace(found[at], name=f"patch {number}") for number, at in enumerate(order, 1)],
-        model_error_variance=error * background.factor.power(2).sum(axis=1),
+        model_error_variance=background.weight * background.factor.power(2).sum(axis=1)
+        + share[0] * error * (not leans),
     )

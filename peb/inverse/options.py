@@ -33,6 +33,7 @@ class Options:
     baseline: Baseline = "auto"
     rank: int | dict[str, int] | None = None
     n_modes: tuple[int | None, int | None] = (None, None)
+    head_error_mm: float | None = None
     random_state: object = None
     subjects_dir: SubjectsDir = None
 
@@ -43,6 +44,8 @@ class Options:
                 raise ValueError(f"{name} is {value!r}; pass a number in {unit}, or None.")
         if not 0 <= (self.fmin or 0) < (np.inf if self.fmax is None else self.fmax):
             raise ValueError(f"The band is fmin={self.fmin} to fmax={self.fmax}; it needs 0 <= fmin < fmax.")
+        if not (self.head_error_mm is None or (isinstance(self.head_error_mm, Real) and 1 <= self.head_error_mm <= 30)):
+            raise ValueError(f"head_error_mm is {self.head_error_mm!r}; pass 1 to 30 millimetres, or None.")
         if self.orientation not in (None, *ORIENTATIONS):
             raise ValueError(f"Unknown orientation {self.orientation!r}; choose from {', '.join(ORIENTATIONS)}.")
         if self.activity not in (None, *ACTIVITIES):

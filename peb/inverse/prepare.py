@@ -9,7 +9,7 @@ import numpy as np
 
 from peb import reml
 from peb.anatomy.sources import read_sources
-from peb.forward.accuracy import far_fields
+from peb.forward.accuracy import far_fields, head_error
 from peb.forward.lead_fields import is_fixed, lead_field
 from peb.inverse.inputs import Inputs
 from peb.inverse.model import Model
@@ -67,6 +67,7 @@ def _problem(reduction: Reduction, forward: mne.Forward, options: Options, like:
     spread = np.c_[np.ones(len(sources)), leans, leans][:, : 3 if leans.any() else 1]
     gain = lead_field(forward, reduction.channels, reduction.unit * reduction.operator, sources, spread.shape[1])
     anatomy = {} if like is None else like.anatomy
+    head, temporal = head_error(sources, options.head_error_mm), reduction.temporal
     return Problem(
-        forward, sources, gain, spread, reduction.samples, reduction.n_samples, anatomy, options.subjects_dir
+        forward, sources, gain, spread, temporal.modes, head, temporal.whitened, anatomy, options.subjects_dir
     )

@@ -10,19 +10,19 @@ from mne.utils import logger
 
 from peb.forward.lead_fields import typical_fields
 from peb.fusion import Modalities, Runs, align_runs, split_modalities
-from peb.fusion.modalities import shapeless_excesses
 from peb.inverse.inputs import Entry, Inputs
 from peb.inverse.ongoing import Ongoing, read_ongoing
-from peb.inverse.response import response_samples
+from peb.inverse.response import Response, Samples
 from peb.noise.spatial import Whitening, whiten
 from peb.priors import Sensors
 from peb.reml.estimate import root_of
+from peb.reml.modes import Modes
 from peb.results.recording import Condition, remove_baseline
 from peb.sensors.channels import Channels
 from peb.sensors.subspace import Stretch
 
 # Sources put less than this share of their strongest spatial mode's power into the modes that are dropped.
-_WEAKEST_MODE = 1e-4
+_WEAKEST_MODE = 3e-3
 # Where the sources are too few to fill this many modes, those beyond theirs are what measures the noise.
 _FEWEST_MODES = 20
 
@@ -37,12 +37,9 @@ class Reduction:
         Of each run in the noise.
     operator : ndarray, shape (spatial modes, channels)
         Projects, whitens for an average of `nave` trials, and keeps the modes that sources reach.
-    recorded : ndarray, shape (channels, columns)
-        Gives the scatter of `samples` through `operator`.
-    samples : ndarray, shape (spatial modes, columns)
-        Their outer product is the scatter of `n_samples` independent samples. Of a response, they are those samples.
-    per_sample_scale : float
-        The power of a time point within the response over that of a temporal mode, which gathers many of them.
+    temporal : Samples
+        The temporal modes, or a root of the scatter of ongoing activity. Its `per_sample_scale` is the power of a time
+        point within the response over that of a temporal mode, which gathers many of them.
     """
 
     sensors: Sensors
@@ -52,11 +49,23 @@ class Reduction:
     whitening: Whitening
     operator: np.ndarray
     modalities: Modalities
-    recorded: np.ndarray
-    samples: np.ndarray
-    n_samples: float
+    temporal: Samples
     nave: float
-    per_sample_scale: float
+
+    @property
+    def samples(self) -> np.ndarray:
+        """The data of the temporal modes, shape (spatial modes, columns)."""
+        return self.temporal.modes.data
+
+    @property
+    def recorded(self) -> np.ndarray:
+        """Columns over the channels that give the scatter of `samples` through `operator`."""
+        return self.temporal.recorded
+
+    @property
+    def n_samples(self) -> float:
+        """The number of independent samples in that scatter."""
+        return self.temporal.modes.n_samples
 
     @property
     def channels(self) -> Channels:
@@ -99,45 +108,23 @@ def reduce_data(inputs: Inputs) -> Reduction:
             for each, entry in zip(averages, entries, strict=True)
         ]
     shares = shares / shares.sum()
-    whitening, runs = _whitening(inputs, stretches, nave), Runs()
+    whitening, runs = whiten(channels, stretches, inputs.noise_cov, nave, options.ranks(channels)), Runs()
     if inputs.runs is not None:
         places = np.array([channels.around_head(entry.evoked.info) for entry in entries])
         runs = Runs(align_runs(inputs.runs, inputs.central, channels, whitening.projector, whitening.scales), places)
         whitening = whitening.with_covariance(runs.covariance(whitening.covariance, shares))
     conditions = _conditions(averages, runs) if len(averages) == len(entries) else ()
+    response = None if ongoing else Response(inputs, conditions, runs, whitening, nave)
+    whitening = response.whitening if response else whitening
     operator, modalities = _spatial_modes(whitening, inputs.forwards, channels, options.n_modes[0])
-    if ongoing:
-        (recorded, n_samples), per_sample_scale = Ongoing.samples(ongoing, runs, whitening.scales), 1.0
-        samples = root_of(operator @ recorded @ (operator @ recorded).T)
+    if response:
+        temporal = response.samples(operator)
     else:
-        recorded, per_sample_scale = response_samples(conditions, nave, operator, modalities.powers, options)
-        samples, n_samples = operator @ recorded, recorded.shape[1]
-    logger.info(f"peb: fitting {n_samples:.0f} independent samples of {len(samples)} spatial modes")
+        recorded, count = Ongoing.samples(ongoing, runs, whitening.scales)
+        temporal = Samples(Modes.of_root(root_of(operator @ recorded @ (operator @ recorded).T), count), recorded)
+    logger.info(f"peb: fitting {temporal.modes.n_samples:.0f} independent samples of {len(operator)} spatial modes")
     sensors = Sensors(channels, inputs.info, options.band(inputs.info))
-    return Reduction(
-        sensors,
-        conditions,
-        runs,
-        shares,
-        whitening,
-        operator,
-        modalities,
-        recorded,
-        samples,
-        n_samples,
-        nave,
-        per_sample_scale,
-    )
-
-
-def _whitening(inputs: Inputs, stretches: Sequence[Stretch], nave: float) -> Whitening:
-    whitening = whiten(inputs.channels, stretches, inputs.noise_cov, nave, inputs.options.ranks(inputs.channels))
-    if inputs.noise_cov is not None or len(whitening.modalities) < 2:
-        return whitening
-    fields = np.hstack([typical_fields(forward, inputs.channels, whitening.whitener) for forward in inputs.forwards])
-    data, projector = np.hstack([each.values for each in stretches]), whitening.projector
-    scaled = projector / whitening.scales[:, None]
-    return whitening.raised(shapeless_excesses(whitening.modalities, scaled @ data, scaled @ fields, projector))
+    return Reduction(sensors, conditions, runs, shares, whitening, operator, modalities, temporal, nave)
 
 
 def _average(entry: Entry, inputs: Inputs) -> Condition:

@@ -12,16 +12,14 @@ from peb.inverse.model import Model
 from peb.inverse.reduction import Reduction
 from peb.results.tables import Z_95
 
-# A covariance has structure beyond the sensors' own noise if that makes up more than this share of some direction.
-_STRUCTURED = 0.5
-
 
 @dataclass(frozen=True, eq=False)
 class Term:
     """`weight` times a component `in_sensors`. Only a source component has a `factor`.
 
     A term `of_noise` is there whether or not any source is active. One that the model names also has its
-    covariance `with_channels`, of shape (channels, modes).
+    covariance `with_channels`, of shape (channels, modes). One is `off` if the data say less of its weight than
+    the hyperprior does, which happens only where it makes no difference to them.
     """
 
     name: str
@@ -30,6 +28,7 @@ class Term:
     weight: float = 1.0
     log_std: float = 0.0
     of_noise: bool = False
+    off: bool = False
     with_channels: np.ndarray | None = None
     details: Mapping[str, float] = field(default_factory=dict)
 
@@ -47,14 +46,10 @@ def total(terms: Sequence[Term]) -> np.ndarray:
 def noise_terms(reduction: Reduction, model: Model) -> list[Term]:
     """Those that every model has, the joint noise first, and then the model's own."""
     whitening, operator = reduction.whitening, reduction.operator
-    several, measured = len(whitening.modalities) > 1, whitening.shared is not None
+    several, measured = len(whitening.modalities) > 1, whitening.measured is not None
     parts: list[tuple[str, reml.Component]] = []
     if measured or not several:
         parts.append(("noise", reml.Diagonal(np.ones(len(operator)))))
-    if whitening.shared is not None and whitening.shared.max() > _STRUCTURED:
-        # Ongoing activity has another spectrum than the sensors' own noise, so its weight in a response differs.
-        rotation = operator @ whitening.covariance @ whitening.whitener.T
-        parts.append(("ongoing activity", reml.Diagonal(whitening.shared).transform(rotation)))
     parts += [
         (f"{name} noise", reml.Dense(whitening.block(name, operator))) for name in whitening.modalities if several
     ]
@@ -76,13 +71,14 @@ def weight_table(terms: Sequence[Term], variance: float) -> pd.DataFrame:
     of_sources = np.array([term.factor is not None for term in terms])
     weights = np.array([term.weight for term in terms]) * np.where(of_sources, variance, 1)
     margins, powers = np.exp([Z_95 * term.log_std for term in terms]), np.array([term.power for term in terms])
+    on = np.array([not term.off for term in terms])
     columns = {
         "component": [term.name for term in terms],
         "level": np.where(of_sources, "source", "sensor"),
-        "weight": weights,
-        "weight_low": weights / margins,
+        "weight": on * weights,
+        "weight_low": on * weights / margins,
         "weight_high": weights * margins,
-        "share": powers / powers.sum(),
+        "share": on * powers / (on @ powers),
     }
     further = dict.fromkeys(name for term in terms for name in term.details)
     return pd.DataFrame(columns | {name: [term.details.get(name, np.nan) for term in terms] for name in further})

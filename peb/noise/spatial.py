@@ -23,9 +23,9 @@ _NOISIER = 4.0
 class Whitening:
     """`whitener`, of shape (rank, channels), takes `covariance` to the identity. `scales` are the types' root powers.
 
-    `modalities` holds a mask of the channels of each kind of sensor whose noise can rise by itself. `shared` is
-    the part of each whitened direction's noise that lies above the sensors' own: mostly ongoing brain activity. It is
-    None where no covariance was measured, and `scales` only put the types, and any very noisy channels, on one scale.
+    `modalities` holds a mask of the channels of each kind of sensor whose noise can rise by itself. `measured` is
+    the covariance that was given, or that of the trials. Without one, `scales` only put the types, and any very noisy
+    channels, on one scale.
     `excesses` names the modalities that are far noisier in the data than the covariance says, each with its rise over
     the quietest one, which `covariance` includes.
     """
@@ -34,7 +34,7 @@ class Whitening:
     covariance: np.ndarray
     scales: np.ndarray
     modalities: dict[str, np.ndarray]
-    shared: np.ndarray | None
+    measured: np.ndarray | None
     excesses: dict[str, float]
 
     @property
@@ -51,7 +51,11 @@ class Whitening:
     def with_covariance(self, covariance: np.ndarray) -> Whitening:
         """The same for a `covariance` that differs a little. The whitened directions turn as little as they can."""
         powers, axes = np.linalg.eigh(self.whitener @ covariance @ self.whitener.T)
-        return replace(self, whitener=axes / np.sqrt(powers) @ axes.T @ self.whitener, covariance=covariance)
+        whitener, measured = (
+            axes / np.sqrt(powers) @ axes.T @ self.whitener,
+            None if self.measured is None else covariance,
+        )
+        return replace(self, whitener=whitener, covariance=covariance, measured=measured)
 
     def raised(self, excesses: dict[str, float]) -> Whitening:
         """The same with these `excesses`, or a faulty modality would choose the modes before ReML could discount it."""
@@ -91,10 +95,9 @@ def whiten(
     empirical = noise_cov["nfree"] >= found - 1 and noise_cov.get("method") in (None, "empirical")
     loading = _LOADING * (found / noise_cov["nfree"]) ** 2 if empirical else 0.0
     whitener = (axes[:, -found:] / np.sqrt(powers[-found:] + loading)).T @ rows
-    shared = np.maximum(1 - np.median(powers[-found:]) / powers[-found:], 0)
     covariance += np.diag(loading * scales**2)
     excesses = _excesses(np.median(squares, axis=1) / scales**2, modalities)
-    return Whitening(whitener, covariance, scales, modalities, shared, {}).raised(excesses)
+    return Whitening(whitener, covariance, scales, modalities, covariance, {}).raised(excesses)
 
 
 def _excesses(powers: np.ndarray, modalities: dict[str, np.ndarray]) -> dict[str, float]:

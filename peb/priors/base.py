@@ -15,8 +15,11 @@ from peb import mesh, reml
 from peb.anatomy.freesurfer import SubjectsDir
 from peb.anatomy.fsaverage import medial_wall
 from peb.anatomy.sources import Sources, source_graph
+from peb.forward.accuracy import HeadError
 from peb.mesh.frames import lean_directions
 from peb.reml.components import outer
+from peb.reml.modes import Modes
+from peb.search.response import Whitened
 from peb.sensors.channels import Channels
 from peb.sensors.spectra import Band
 
@@ -42,10 +45,12 @@ class Problem:
         The field of a unit current along each source's frame, in single precision. There are 1 or 3 orientations.
     spread : ndarray, shape (sources, orientations)
         The prior standard deviation of each orientation, relative to the first.
-    samples : ndarray, shape (modes, columns)
-        Their outer product is the scatter of `n_samples` independent samples.
-    n_samples : float
-        Their number, which need not be whole.
+    modes : Modes
+        The data; see `samples` and `n_samples`.
+    head : HeadError
+        How wrong the head model is expected to be.
+    whitened : Whitened or None
+        Of a response, the whole window with white noise.
     anatomy : dict
         Keeps the graph, the medial wall and the patches. Trial heads share it, as do subjects with one forward model.
     subjects_dir : path or None
@@ -56,10 +61,21 @@ class Problem:
     sources: Sources
     gain: np.ndarray
     spread: np.ndarray
-    samples: np.ndarray
-    n_samples: float
+    modes: Modes
+    head: HeadError
+    whitened: Whitened | None = None
     anatomy: dict[tuple, Any] = field(default_factory=dict, repr=False)
     subjects_dir: SubjectsDir = None
+
+    @property
+    def samples(self) -> np.ndarray:
+        """Of shape (modes, columns). Their outer product is the scatter of `n_samples` independent samples."""
+        return self.modes.data
+
+    @property
+    def n_samples(self) -> float:
+        """Their number, which need not be whole."""
+        return self.modes.n_samples
 
     @property
     def graph(self) -> tuple[sparse.csr_array, np.ndarray]:

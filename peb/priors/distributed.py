@@ -57,7 +57,7 @@ class EBB(Prior):
 
     With l a source's field at its best orientation and C the data's covariance plus the noise's, the variance is
     l'l / l'C⁻¹l - 1 in units of the noise. The data shape this prior and are then scored by it, so it pays as if
-    each temporal mode had chosen one of the spatial modes: a rule of thumb that covers its gain on diffuse activity.
+    each independent sample had chosen one of the spatial modes: a rule of thumb for its gain on diffuse activity.
 
     Parameters
     ----------
@@ -83,7 +83,7 @@ class EBB(Prior):
         steered = np.linalg.solve(np.linalg.cholesky(products + slack[:, None, None] * np.eye(gain.shape[1])), passed)
         matches = np.linalg.eigvalsh(steered @ steered.transpose(0, 2, 1))[:, -1].clip(0, 1 - _SILENT)
         variances = matches / (1 - matches) * _depth_weights(problem, self.depth)
-        return [SourceComponent("ebb", problem.independent(variances), count * np.log(size))]
+        return [SourceComponent("ebb", problem.independent(variances), problem.n_samples * np.log(size))]
 
 
 def _require_depth(depth: float) -> None:

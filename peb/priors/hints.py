@@ -11,7 +11,6 @@ import numpy as np
 from scipy import sparse
 
 from peb.priors.base import Problem, SourceComponent
-from peb.search.candidates import Candidates
 from peb.search.dictionary import Patch
 
 # The hints add this many to the one patch that is expected without them, and take nothing from other places.
@@ -27,15 +26,9 @@ class Hints:
         self.variances = [part.factor[::orientations].power(2).sum(axis=1) for part in parts]
         self.total = sum(self.variances, np.zeros(count))
 
-    def favour(self, candidates: Candidates) -> Candidates:
-        """The `candidates` of a `Dictionary`, with more patches expected at the hints."""
-        singles = len(candidates.prior) - len(candidates.pairs)
-        lift = np.resize(self.total, singles)
-        mass = candidates.prior[:singles] @ lift
-        if not mass:
-            return candidates
-        lift = np.r_[lift, lift[candidates.pairs].min(axis=1)]
-        return replace(candidates, prior=candidates.prior * (1 + _RATE * lift / mass))
+    def rates(self, chances: np.ndarray) -> np.ndarray:
+        """How many more patches are expected at each centre, of which the `chances` are the prior."""
+        return _RATE * chances * self.total / (chances @ self.total or 1)
 
     def credit(self, patches: Sequence[Patch]) -> list[tuple[SourceComponent, float, float]]:
         """Each part without its columns, the variance of the patches centred in it, and the spread of that one's log.
@@ -44,9 +37,9 @@ class Hints:
         """
         rows = []
         for part, variances in zip(self.parts, self.variances, strict=True):
-            inside = [(patch.choice, variances[patch.centres] > 0) for patch in patches]
-            weights = [choice.weights[within].sum() for choice, within in inside]
-            absent = np.prod([1 - choice.probability * choice.chances[within].sum() for choice, within in inside])
+            inside = [(patch, variances[patch.centres] > 0) for patch in patches]
+            weights = [patch.weights[within].sum() for patch, within in inside]
+            absent = np.prod([1 - patch.probability * patch.chances[within].sum() for patch, within in inside])
             log_std = inside[np.argmax(weights)][0].log_std(self.n_samples) if any(weights) else 0.0
             details = {**part.details, "probability": float(np.clip(1 - absent, 0, 1))}
             listed = replace(part, factor=sparse.csc_array((part.factor.shape[0], 0)), details=details)

@@ -9,7 +9,7 @@ import numpy as np
 from peb.priors.base import Prior, Problem, SourceComponent, require_width
 from peb.priors.distributed import IID
 from peb.priors.user import AnyLabel, label_list
-from peb.search.dictionary import Cortex, Dictionary, Expectation
+from peb.search.dictionary import Cortex, Dictionary
 
 _MOST_WIDTHS, _MOST_SOURCES = 20, 100
 # Without depth weighting, the few sources just under the sensors would be all of the background.
@@ -25,7 +25,7 @@ class MSP(Prior):
     widths_mm : sequence of float
         The geodesic standard deviations of the Gaussian patches that every source offers.
     max_sources : int
-        The most patches that may be active.
+        The most patches that may be active. A fit that wants more has not converged.
     exclude : mne.Label or a sequence of them
         Where no patch may be centred, besides the medial wall. That is known for fsaverage, and for a subject with
         FreeSurfer's cortex labels in the `subjects_dir` of `peb.invert`.
@@ -33,8 +33,8 @@ class MSP(Prior):
 
     solver = "search"
 
-    widths_mm: Sequence[float] = (4.5, 6.5, 9.0)
-    max_sources: int = 12
+    widths_mm: Sequence[float] = (3.0, 5.0, 8.0, 12.0, 18.0)
+    max_sources: int = 20
     exclude: AnyLabel | Sequence[AnyLabel] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
@@ -57,9 +57,9 @@ class MSP(Prior):
             allowed &= ~problem.sources.in_label(label)
         return allowed
 
-    def foreseen(self, problem: Problem) -> tuple[np.ndarray, list[Expectation]]:
-        """What is known beforehand: a mask of where patches can be, and the patches that are expected."""
-        return np.ones(len(problem.sources), bool), []
+    def foreseen(self, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+        """What is known beforehand: a mask of where patches can be, and how many are expected at each source."""
+        return np.ones(len(problem.sources), bool), np.zeros(len(problem.sources))
 
     def dictionary(self, problem: Problem) -> Dictionary:
         """Every patch on offer."""
@@ -67,6 +67,7 @@ class MSP(Prior):
         if not (allowed := possible & self.allowed(problem)).any():
             raise ValueError("No source is left for a patch to be centred on; exclude less.")
         sources, across = problem.sources, problem.forward["mri_head_t"]["trans"][:3, 0]
-        geometry = sources.positions, sources.frames, sources.on_surface, problem.graph, problem.patches, across
-        cortex = Cortex(problem.gain, problem.spread, problem.power, *geometry)
+        free = (problem.spread[:, 1:] == 1).any(axis=1)
+        geometry = sources.positions, sources.frames, free, sources.on_surface, problem.graph, problem.patches, across
+        cortex = Cortex(problem.gain, *geometry)
         return Dictionary(cortex, np.sort(np.array(self.widths_mm, float)), allowed, expected)

@@ -1,6 +1,6 @@
 """Restricted maximum likelihood with log-normal hyperpriors, and its free energy."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import replace
 from dataclasses import dataclass, field
 
@@ -11,8 +11,6 @@ from peb.reml.ascent import Objective, ascend
 from peb.reml.components import Component, covariance_array, finite_array
 from peb.reml.likelihood import make_likelihood
 
-# No recording is cleaner than this share of its power.
-_CLEANEST = 1e-8
 # Room for the most source and noise components of a model together. A step takes time as the cube of this.
 MAX_COMPONENTS = 5000
 
@@ -145,31 +143,38 @@ def estimate(
     likelihood = make_likelihood(scatter, n_samples, seen, seen_floor if seen_floor and seen_floor.trace() else None)
     objective = Objective(likelihood, units, hyperprior.mean * ones, hyperprior.variance * ones)
     shares = ones / len(ones) if start is None else np.maximum(start / units, np.finfo(float).eps)
-    point, history, converged = ascend(objective, np.log(shares), tol, max_iter)
 
+    def covariance(weights: np.ndarray) -> np.ndarray:
+        weighted = (weight * component.dense() for weight, component in zip(weights, components, strict=True))
+        return sum(weighted, np.zeros((components[0].size,) * 2) if floor is None else floor.dense())
+
+    return maximise(objective, np.log(shares), covariance, tol, max_iter)
+
+
+def maximise(
+    objective: Objective,
+    start: np.ndarray,
+    covariance: Callable[[np.ndarray], np.ndarray],
+    tol: float,
+    max_iter: int = 500,
+) -> Estimate:
+    """Ascend from the log shares `start`. The function `covariance` gives that of any weights."""
+    point, history, converged = ascend(objective, start, tol, max_iter)
     relative = objective.relative_precision(point)
     spread = 0.5 * (np.trace(np.linalg.inv(relative)) - len(relative))
     free_energy, accuracy = objective.free_energy(point), float(point.likelihood.value + spread)
-    weights = units * np.exp(point.log_weights)
-    covariance = np.zeros((components[0].size,) * 2) if floor is None else floor.dense().copy()
-    for weight, component in zip(weights, components, strict=True):
-        covariance += weight * component.dense()
+    weights = objective.units * np.exp(point.log_weights)
     return Estimate(
         weights=weights,
         log_shares=point.log_weights,
         precision=point.precision,
-        covariance=covariance,
+        covariance=covariance(weights),
         free_energy=free_energy,
         accuracy=accuracy,
         complexity=accuracy - free_energy,
         converged=bool(converged),
         history=np.array(history),
     )
-
-
-def scatter_of(data: np.ndarray) -> np.ndarray:
-    """Y Y' with a trace of white noise, without which a simulation's noise weight would fall for ever."""
-    return data @ data.T + _CLEANEST * np.sum(data**2) / len(data) * np.eye(len(data))
 
 
 def root_of(scatter: np.ndarray) -> np.ndarray:

@@ -6,20 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import brentq
 from scipy.spatial.distance import cdist
+from scipy.special import ndtr
 
-from peb.anatomy.sources import Sources
-from peb.forward.accuracy import head_error
 from peb.priors import Problem
 from peb.results.filter import Filter
 from peb.results.recording import Condition
 from peb.search.dictionary import Patch
 
 _FWHM_PER_STD = np.sqrt(8 * np.log(2))
-# A true centre lies this far, in mm, between the sources of the mesh.
-_BETWEEN_SOURCES = 3.0
-# Patches this near, in mm, are one source: if their time courses are unrelated, and if they are the same.
-_ONE_SOURCE = (12.0, 25.0)
+# A source is listed if it is at least this probable.
+_LISTED = 0.5
 
 
 def _nothing() -> np.ndarray:
@@ -99,42 +97,48 @@ class SourceTable:
 
 def summarise(patches: Sequence[Patch], moments: Moments, problem: Problem) -> SourceTable:
     """Gather `patches`, strongest first, into sources, given their `moments`."""
-    positions, misplace = 1e3 * problem.sources.positions, head_error(problem.sources).misplace_mm
-    rows, totals, courses = [], [], moments.filters @ problem.samples
-    for group in gather_patches(patches, courses, problem.sources):
+    positions, rows, totals, courses = 1e3 * problem.sources.positions, [], [], moments.filters @ problem.samples
+    for group in gather_patches(patches, courses, problem):
         members, shares = [patches[at] for at in group], np.linalg.norm(courses[group], axis=(1, 2))
+        if (probability := 1 - np.prod([1 - each.claim for each in members])) < _LISTED:
+            continue
         shares /= shares.sum()
         centres = np.concatenate([each.centres for each in members])
-        chances = np.concatenate([share * each.choice.chances for share, each in zip(shares, members, strict=True)])
-        centre, radius = _credible_ball(positions[centres], chances)
-        means = np.array([each.choice.chances @ positions[each.centres] for each in members])
-        widths = np.array([each.choice.chances @ each.widths_mm for each in members])
+        chances = np.concatenate([share * each.chances for share, each in zip(shares, members, strict=True)])
+        means = np.array([each.chances @ positions[each.centres] for each in members])
+        widths = np.array([each.chances @ each.widths_mm for each in members])
         # On a surface, each of two directions has half of the spread between the patches.
         width = np.sqrt(shares @ (widths**2 + np.sum((means - shares @ means) ** 2, axis=1) / 2))
-        probability = 1 - np.prod([1 - each.choice.claim for each in members])
-        rows.append((centres[centre], probability, radius + misplace, _FWHM_PER_STD * width))
+        centre, radius = _credible_ball(positions[centres], chances, problem.head.mm)
+        rows.append((centres[centre], probability, radius, _FWHM_PER_STD * width))
         normal = problem.sources.frames[centres[centre], 0]
         totals.append((moments.filters[group].sum(axis=0), *moments.along_main_axis(group, problem.samples, normal)))
     centres, probabilities, radii, extents = np.reshape(rows, (-1, 4)).T
     filters, axes, variances = (np.array([each[at] for each in totals]) for at in range(3))
     return SourceTable(
-        centres.astype(int), probabilities, radii, extents, filters, axes, variances, activity(patches, len(positions))
+        centres.astype(int), probabilities, radii, extents, filters, axes, variances, activity(patches, problem)
     )
 
 
-def activity(patches: Sequence[Patch], size: int) -> np.ndarray:
-    """For each of `size` sources, the probability that it lies within the half maximum of any of the `patches`."""
-    return 1 - np.prod([np.ones(size), *(1 - patch.activity() for patch in patches)], axis=0)
+def activity(patches: Sequence[Patch], problem: Problem) -> np.ndarray:
+    """For each source, the probability that it lies within the half maximum of any of the `patches`."""
+    absent = np.prod([np.ones(len(problem.sources)), *(1 - patch.activity() for patch in patches)], axis=0)
+    return problem.head.shifted(1 - absent, problem.sources.positions).clip(0, 1)
 
 
-def gather_patches(patches: Sequence[Patch], courses: np.ndarray, sources: Sources) -> list[list[int]]:
-    """Each patch joins the first stronger one that is near and alike: a strong source is seldom one Gaussian."""
-    centres = [patch.centres[patch.choice.chances.argmax()] for patch in patches]
+def gather_patches(patches: Sequence[Patch], courses: np.ndarray, problem: Problem) -> list[list[int]]:
+    """Each patch joins the first stronger one that it overlaps: a strong or wide source is seldom one Gaussian.
+
+    With unrelated time courses they may be half of their radii apart, and with the same one three times as far.
+    """
+    sources = problem.sources
+    centres = [patch.centres[0] for patch in patches]
+    radii = [_FWHM_PER_STD / 2 * np.hypot(patch.chances @ patch.widths_mm, problem.head.mm) for patch in patches]
     shapes = [course.T @ course / np.linalg.norm(course.T @ course) for course in courses]
 
     def joins(at: int, other: int) -> bool:
         distance = 1e3 * np.linalg.norm(sources.positions[centres[at]] - sources.positions[centres[other]])
-        reach = np.interp(np.vdot(shapes[at], shapes[other]), (0, 1), _ONE_SOURCE)
+        reach = (radii[at] + radii[other]) * (0.5 + np.vdot(shapes[at], shapes[other]))
         return sources.parts[centres[at]] == sources.parts[centres[other]] and distance < reach
 
     groups: dict[int, list[int]] = {}
@@ -143,9 +147,18 @@ def gather_patches(patches: Sequence[Patch], courses: np.ndarray, sources: Sourc
     return list(groups.values())
 
 
-def _credible_ball(points: np.ndarray, chances: np.ndarray) -> tuple[int, float]:
-    """The point nearest the posterior mean, and the radius around it that holds the true centre 95 times in 100."""
+def _credible_ball(points: np.ndarray, chances: np.ndarray, shift: float) -> tuple[int, float]:
+    """The point nearest the posterior mean, and the radius around it that holds the true centre 95 times in 100.
+
+    The truth lies off the candidate `points` by the head's unseen `shift`, a standard deviation along each axis.
+    """
     centre = int(cdist([chances @ points], points).argmin())
-    distances = cdist(points[[centre]], points)[0]
-    radius = np.quantile(distances, 0.95, weights=chances, method="inverted_cdf")
-    return centre, float(np.hypot(radius, _BETWEEN_SOURCES))
+    distances = cdist(points[[centre]], points)[0] / shift + 1e-3
+
+    def outside(radius: float) -> float:
+        # The distribution function of the length of a normal vector in three dimensions whose mean is not 0.
+        near, far = radius - distances, radius + distances
+        bend = (np.exp(-(near**2) / 2) - np.exp(-(far**2) / 2)) / (distances * np.sqrt(2 * np.pi))
+        return 0.95 - chances @ (ndtr(near) - ndtr(-far) - bend)
+
+    return centre, shift * brentq(outside, 0, distances.max() + 5, xtol=1e-3)

@@ -1,6 +1,6 @@
-"""Every patch that the sparse prior offers, as candidates for the search."""
+"""Every patch that the sparse prior offers, where patches are expected, and how their fields can be wrong."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,152 +9,176 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from peb import mesh
-from peb.mesh.frames import lean_directions
-from peb.search.candidates import Candidates, GroupPatchPrior
-from peb.search.picking import Choice
+from peb.search.scan import Probe, Scores
 
-# The coarse scan visits patches this far apart, in m.
-_LEADER_SPACING = 0.008
-# Below this quantile of the sources' field power, a centre's prior falls with the square of its power. Any small misfit
-# can be explained by a huge current where the sensors barely look.
-_WELL_SEEN = 0.4
-# The prior odds of a synchronous mirrored pair against a single patch.
-_PAIR_ODDS = 0.5
-# The halves of a pair lie at least this far, in m, from the midline. Nearer ones look like a single patch.
-_MIDLINE = 0.02
-# In the choice of a mirror image, a normal that is off by one radian counts as this distance, in m.
-_TURN = 0.02
-# An expected patch is looked for where its chance is at least this share of the highest.
-_UNLIKELY = 0.01
+# The coarse scan visits one patch, the leader, in each cell of this size in m.
+_CELL = 0.008
+# A wrong head model changes a field as faint currents around its source would, within a Gaussian of this width in m.
+_SURROUNDINGS = 0.02
+# A source's mirror image lies within a Gaussian of this width, in m, of its reflection.
+_SYMMETRY = 0.01
 
 
 class Cortex(NamedTuple):
-    """The sources as arrays; see `peb.priors.Problem`. `across` points from left to right, in the head frame."""
+    """The sources as arrays; see `peb.priors.Problem`.
+
+    Those that are `free` have no preferred orientation. `across` points from left to right, in the head frame.
+    """
 
     gain: np.ndarray
-    spread: np.ndarray
-    power: np.ndarray
     positions: np.ndarray
     frames: np.ndarray
+    free: np.ndarray
     on_surface: np.ndarray
     graph: tuple[sparse.csr_array, np.ndarray]
     patches: Callable[[float], mesh.Patches]
     across: np.ndarray
 
 
-class Expectation(NamedTuple):
-    """With this `probability` there is a patch, whose centre has these relative `chances` at the sources."""
-
-    chances: np.ndarray
-    probability: float
-
-
 @dataclass(frozen=True, eq=False)
 class Patch:
-    """One active patch. For each candidate of its `choice`: the centre, the width, and a row over the sources."""
+    """One active patch, as a posterior over candidates.
 
-    choice: Choice
+    Attributes
+    ----------
+    probability : float
+        That it is part of the response.
+    claim : float
+        The same without the support of a group.
+    chances, variances, centres, widths_mm : ndarray, shape (candidates,)
+        The chances sum to 1. A variance is that of an average sample.
+    shapes : sparse array, shape (candidates, sources)
+    currents : sparse array, shape (sources · orientations, candidates)
+        The `shapes`, along the normals or in their own direction.
+    """
+
+    probability: float
+    claim: float
+    chances: np.ndarray
+    variances: np.ndarray
     centres: np.ndarray
     widths_mm: np.ndarray
     shapes: sparse.csr_array
+    currents: sparse.csc_array
+
+    @property
+    def weights(self) -> np.ndarray:
+        """Each candidate's variance, averaged over whether it is the active one."""
+        return self.probability * self.chances * self.variances
+
+    def log_std(self, n_samples: float) -> float:
+        """The posterior standard deviation of the log variance: between candidates, and for a given one."""
+        logs = np.log(self.variances)
+        return float(np.sqrt(self.chances @ (logs - self.chances @ logs) ** 2 + 2 / n_samples))
 
     def activity(self) -> np.ndarray:
         """For every source, the probability that it lies within the patch's half maximum."""
         shapes, sizes = self.shapes, np.diff(self.shapes.indptr)
         inside = shapes.data >= np.repeat(shapes.max(axis=1).toarray().ravel(), sizes) / 2
-        chances = np.bincount(shapes.indices, np.repeat(self.choice.chances, sizes) * inside, shapes.shape[1])
-        return self.choice.claim * chances.clip(0, 1)
+        chances = np.bincount(shapes.indices, np.repeat(self.chances, sizes) * inside, shapes.shape[1])
+        return self.claim * chances.clip(0, 1)
 
 
 class Dictionary:
-    """A patch at each `allowed` source at each of `widths_mm`. Number w · sources + s has width w and centre s."""
+    """A patch at each `allowed` source at each of `widths_mm`. Number w · sources + s has width w and centre s.
 
-    def __init__(
-        self, cortex: Cortex, widths_mm: np.ndarray, allowed: np.ndarray, expected: Sequence[Expectation]
-    ) -> None:
-        self.cortex, self.widths_mm, self.allowed, self.expected = cortex, widths_mm, allowed, expected
+    `chances` is the prior over the centres. `hinted` and `expected` are further numbers of patches that a map and a
+    group let one expect at each.
+    """
+
+    def __init__(self, cortex: Cortex, widths_mm: np.ndarray, allowed: np.ndarray, expected: np.ndarray) -> None:
+        self.cortex, self.widths_mm, self.size = cortex, widths_mm, len(allowed)
+        self.chances, self.hinted, self.expected = allowed / allowed.sum(), np.zeros(self.size), allowed * expected
         self.patches = [cortex.patches(width) for width in widths_mm]
-        points, normals = np.ascontiguousarray(cortex.gain[:, 0]), cortex.frames[:, 0].astype(np.float32)
-        self.normal_fields = np.empty((len(widths_mm), *points.shape), np.float32)
-        for patches, out in zip(self.patches, self.normal_fields, strict=True):
-            patches.smooth(points, out)
-        self.mean_normals = np.array([patches.smooth(normals) for patches in self.patches])
+        self.fields = self._smoothed(cortex.gain[:, 0])
+        if cortex.free.any():
+            along_axes = self._smoothed((cortex.frames.mT.astype(np.float32) @ cortex.gain).reshape(self.size, -1))
+            self.vectors = along_axes.reshape(len(self.fields), 3, -1)
+        nearby = mesh.cell_centres(cortex.graph[0], _CELL, cortex.graph[1])
+        self.cells = np.where(allowed[nearby], nearby, np.arange(self.size))
+        self.heads, self.middle = np.unique(self.cells[allowed]), (len(widths_mm) - 1) // 2
+        self.leaders = self.middle * self.size + self.heads
+        self.leading = self.fields[self.leaders]
+        self.centred = cortex.positions - [(cortex.positions[:, 0].min() + cortex.positions[:, 0].max()) / 2, 0, 0]
+        self.pairs = self.middle * self.size + self._mirrored()
+        # Across the normals the error can be current, which then leaves the map along the normals alone.
+        self.leans = cortex.gain.shape[1] > 1 and bool(cortex.on_surface.all())
+        self._errors: dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
 
-    def patch(self, choice: Choice) -> Patch:
-        """A choice among the single `candidates`, on the cortex."""
-        widths, centres = np.divmod(choice.candidates, len(self.allowed))
+    def score(self, probe: Probe, numbers: np.ndarray) -> tuple[Scores, np.ndarray, np.ndarray]:
+        """The scores of these candidates, their fields, and their directions, which are zero along the normals."""
+        fields = self.leading if numbers is self.leaders else self.fields[numbers]
+        directions, free = np.zeros((len(numbers), 3)), self.cortex.free[numbers % self.size]
+        if free.any():
+            fields, vectors = fields.copy(), self.vectors[numbers[free]]
+            directions[free] = probe.directions(vectors)
+            fields[free] = np.vecmat(directions[free], vectors)
+        scores = probe(fields)
+        # Each of a direction's two angles is known to one part in the root of the gain.
+        scores.evidence[free] -= np.log1p(scores.gain[free].clip(0))
+        return scores, fields, directions
+
+    def members(self, centres: np.ndarray) -> np.ndarray:
+        """The candidates in the cells of these `centres`."""
+        opened = np.zeros(self.size, bool)
+        opened[self.cells[centres]] = True
+        inside = np.flatnonzero(opened[self.cells] & (self.chances > 0))
+        return (self.size * np.arange(len(self.patches))[:, None] + inside).ravel()
+
+    def near(self, centre: int) -> np.ndarray:
+        """The leaders' centres in and around the cell of a `centre`."""
+        return self.heads[self._squares(self.heads, self.centred[centre]) < (2 * _CELL) ** 2]
+
+    def mirror(self, centre: int) -> np.ndarray:
+        """The prior over the centre of the mirror image of a patch."""
+        squares = self._squares(self.heads, self.centred[centre] * [-1, 1, 1])
+        weights = np.bincount(self.heads, np.exp((squares.min() - squares) / (2 * _SYMMETRY**2)), self.size)
+        return (chances := weights[self.cells] * self.chances) / chances.sum()
+
+    def error(self, centre: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The error of a field from `centre`, at unit power: its covariance, and the rows and variances of currents."""
+        if (cell := int(self.cells[centre])) not in self._errors:
+            squares, orientations = self._squares(self.heads, self.centred[cell]), self.cortex.gain.shape[1]
+            near, used = squares < (2 * _SURROUNDINGS) ** 2, np.arange(self.leans, orientations)
+            rows = (orientations * self.heads[near, None] + used).ravel()
+            variances = np.repeat(np.exp(-squares[near] / (2 * _SURROUNDINGS**2)), len(used))
+            fields = self.cortex.gain.reshape(-1, self.cortex.gain.shape[2])[rows] * np.sqrt(variances)[:, None]
+            power = np.sum(fields**2)
+            self._errors[cell] = fields.T @ fields / power, rows, variances / power
+        return self._errors[cell]
+
+    def describe(self, numbers: np.ndarray, directions: np.ndarray) -> tuple:
+        """The centres, widths, shapes and currents of a `Patch` with these candidates."""
+        widths, centres = np.divmod(numbers, self.size)
         rows = sparse.vstack([each.at(centres[widths == at]) for at, each in enumerate(self.patches)], format="csr")
-        return Patch(choice, centres, self.widths_mm[widths], rows[np.argsort(np.argsort(widths, kind="stable"))])
+        shapes, orientations = rows[np.argsort(np.argsort(widths, kind="stable"))], self.cortex.gain.shape[1]
+        values, sources, starts = shapes.data, orientations * shapes.indices, shapes.indptr
+        if directions.any():
+            turned = np.matvec(self.cortex.frames[shapes.indices], np.repeat(directions, np.diff(starts), axis=0))
+            turned[~turned.any(axis=1), 0] = 1
+            values, sources, starts = (
+                (values[:, None] * turned).ravel(),
+                (sources[:, None] + range(3)).ravel(),
+                3 * starts,
+            )
+        currents = sparse.csc_array((values, sources, starts), (orientations * self.size, len(numbers)))
+        return centres, self.widths_mm[widths], shapes, currents
 
-    def candidates(self) -> Candidates:
-        """The patches as the search sees them, and after them the mirrored pairs of the middle width."""
-        count, copies, middle = len(self.allowed), len(self.patches), len(self.patches) // 2
-        leaders, chances, singles = self._leaders(), self._chances(), copies * count
-        pairs = self._mirrored(np.unique(leaders[self.allowed]), self.mean_normals[middle])
-        leans = lean_directions(self.mean_normals[middle, pairs[:, 0]])
-        both = self._fields(middle, pairs[:, 0], leans) + self._fields(middle, pairs[:, 1], leans @ self._reflection())
+    def _smoothed(self, values: np.ndarray) -> np.ndarray:
+        values, out = np.ascontiguousarray(values), np.empty((len(self.patches), *values.shape), np.float32)
+        for patches, part in zip(self.patches, out, strict=True):
+            patches.smooth(values, part)
+        return out.reshape(-1, values.shape[1])
 
-        def fields(numbers: np.ndarray) -> np.ndarray:
-            paired = numbers >= singles
-            widths, centres = np.divmod(np.where(paired, 0, numbers), count)
-            columns = self._fields(widths, centres, lean_directions(self.mean_normals[widths, centres]))
-            columns[paired] = both[numbers[paired] - singles]
-            return columns
+    def _squares(self, centres: np.ndarray, point: np.ndarray) -> np.ndarray:
+        return np.vecdot(spans := self.centred[centres] - point, spans)
 
-        of_pairs = chances[pairs[:, 0]]
-        return Candidates(
-            fields=fields,
-            prior=np.r_[np.tile(chances / copies, copies), _PAIR_ODDS * of_pairs / of_pairs.sum()],
-            leaders=np.r_[middle * count + np.tile(leaders, copies), singles + np.arange(len(pairs))],
-            pairs=middle * count + pairs,
-            slots=[
-                self._slot(near, each.probability) for each in self.expected if (near := each.chances * chances).any()
-            ],
-        )
-
-    def _slot(self, chances: np.ndarray, probability: float) -> GroupPatchPrior:
-        centres, copies = np.flatnonzero(chances > _UNLIKELY * chances.max()), len(self.patches)
-        numbers = (len(chances) * np.arange(copies)[:, None] + centres).ravel()
-        return GroupPatchPrior(
-            numbers, np.tile(chances[centres] / chances[centres].sum() / copies, copies), probability
-        )
-
-    def _fields(self, widths: np.ndarray | int, centres: np.ndarray, leans: np.ndarray) -> np.ndarray:
-        """The fields of these patches along their normals and, unless the orientation is fixed, their `leans`."""
-        columns = self.cortex.gain[centres]
-        if columns.shape[1] > 1:
-            # The normals turn within a patch, but the field of a uniform lean hardly does: its centre's will serve.
-            turns = leans @ self.cortex.frames[centres].transpose(0, 2, 1)
-            columns[:, 1:] = (turns * self.cortex.spread[centres, 1:, None]).astype(np.float32) @ columns
-        columns[:, 0] = self.normal_fields[widths, centres]
-        return columns
-
-    def _chances(self) -> np.ndarray:
-        """The prior probability of each centre."""
-        normal = self.cortex.gain[:, 0]
-        # In a volume the first orientation is arbitrary.
-        power = np.where(self.cortex.on_surface, np.einsum("ij,ij->i", normal, normal), self.cortex.power)
-        seen = np.clip(power / np.quantile(power[power > 0], _WELL_SEEN), np.finfo(np.float32).eps, 1)
-        return self.allowed * seen**2 / np.sum(self.allowed * seen**2)
-
-    def _leaders(self) -> np.ndarray:
-        """A patch that can lean stands well for its neighbours. One that cannot stands only for its own centre."""
-        own = np.arange(len(self.allowed))
-        graph, rows = self.cortex.graph
-        nearby = mesh.cell_centres(graph, _LEADER_SPACING, rows)
-        return np.where(self.cortex.spread[:, 1:].any(axis=1) & self.allowed[nearby], nearby, own)
-
-    def _mirrored(self, centres: np.ndarray, normals: np.ndarray) -> np.ndarray:
-        """Those of `centres` on the left, each with the source most like its mirror image in place and normal."""
-        positions, on_surface = self.cortex.positions, self.cortex.on_surface
-        positions = positions - [(positions[:, 0].min() + positions[:, 0].max()) / 2, 0, 0]
-        right = np.flatnonzero(self.allowed & (positions[:, 0] > _MIDLINE))
-        left = centres[(positions[centres, 0] < -_MIDLINE) & (len(right) > 0)]
-        normals = _TURN * normals * on_surface[:, None]
-        images = np.c_[positions[left] * [-1, 1, 1], normals[left] @ self._reflection()]
-        return np.c_[left, right[KDTree(np.c_[positions, normals][right], balanced_tree=False).query(images)[1]]]
-
-    def _reflection(self) -> np.ndarray:
-        """Swaps left and right of the MRI frame, for directions in the head frame."""
-        across = self.cortex.across
-        return np.eye(3) - 2 * np.outer(across, across) / (across @ across)
+    def _mirrored(self) -> np.ndarray:
+        """The leaders on the left, each with the source most like its mirror image in position and normal."""
+        cortex, sides = self.cortex, self.centred[:, 0] * (~self.cortex.free & (self.chances > 0))
+        right = np.flatnonzero(sides > 2 * _SYMMETRY)
+        left = self.heads[(sides[self.heads] < -2 * _SYMMETRY) & (len(right) > 0)]
+        normals = 2 * _SYMMETRY * self.patches[self.middle].smooth(cortex.frames[:, 0].astype(np.float32))
+        reflection = np.eye(3) - 2 * np.outer(cortex.across, cortex.across) / (cortex.across @ cortex.across)
+        images = np.c_[self.centred[left] * [-1, 1, 1], normals[left] @ reflection]
+        return np.c_[left, right[KDTree(np.c_[self.centred, normals][right], balanced_tree=False).query(images)[1]]]

@@ -1,206 +1,166 @@
-"""Pick the most probable few candidates while the rest of the model stands still, and then spread each pick out.
+"""Add, move and drop patches while the rest of the model stands still.
 
-Candidates become active independently, so their number is Poisson and the odds of one more are its evidence.
+Patches arise independently at a rate that is itself uncertain, so k of them let one expect (k + 1) / 2 more.
 """
 
-from copy import replace
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logsumexp
 
 from peb.reml.gain import ModalityGain
-from peb.search.candidates import Candidates, Conditional, GroupPatchPrior, Scanner
-from peb.search.scan import PRIOR_SAMPLES, Probe
+from peb.reml.modes import Basis, Modes
+from peb.search.dictionary import Dictionary
+from peb.search.scan import Probe, Scores
 
-# How often each pick is moved after every change to the set, and how often each is spread out.
-_SETTLING_SWEEPS, _SPREADING_SWEEPS = 3, 2
-# A change to the set must gain this many nats, so that the search cannot go round in circles.
-_LEAST_GAIN = 0.1
-# No candidate is exactly right for real data, and the likelihood overstates which is least wrong. Untempered, a weak
-# source collapses onto one narrow candidate, whose few vertices then outshine the true response.
-_TEMPERATURE = 1.25
-# A choice keeps its most probable candidates up to this share of its posterior, or this number.
-_KEPT_SHARE, _MOST_KEPT = 0.995, 500
-# A factor of more columns than this is cut to its directions with at least this share of the noise's power.
-_FEW_COLUMNS, _FAINT = 16, 0.02
-# A slot that is filled with less than this probability is left empty.
-_VACANT = 0.05
-# The samples were chosen for the strongest sources, and hold only part of a weak one that a slot vouches for. Its
-# variance is raised this much, so that it is not shrunk away.
-_GROUP_VARIANCE = 8.0
+# The standard deviation of the log energy among the sources of one response.
+_UNEQUAL = 0.6
+# The guess at that energy from the data's power counts as this many sources.
+_GUESS = 0.3
+# The coarse scan opens this many cells, and a new patch makes this many of the most similar ones move.
+_OPENED, _MOVED = 40, 3
+# A patch's posterior takes the others to be exactly where they are most likely, and is too narrow by this power.
+_TEMPERATURE = 1.5
+# A pick keeps its most probable candidates up to this share of its posterior, or this number.
+_KEPT_SHARE, _MOST_KEPT = 0.995, 400
+# Log odds beyond these are certainty, and need not be exact.
+_CERTAIN = 20.0
 
 
-class Pick(NamedTuple):
-    """A chosen candidate: its variance, what it adds to the log likelihood, and the log odds that one is needed.
+@dataclass(eq=False)
+class Pick:
+    """One patch's posterior over the candidates `numbers`, the most probable first, given all the others.
 
-    One that fills a `slot` stays in it, whatever its odds.
+    `field` is the first one's, times the root of its variance. `power` is what the patch puts into an average sample,
+    and `odds` are the log odds that it is needed. `cost` is what it pays for being chosen among all.
     """
 
-    candidate: int
-    variance: float
-    gain: float
-    odds: float
-    slot: int | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Choice:
-    """With `probability`, one of `candidates` is active: each with its entry of `chances` and of `variances`.
-
-    `claim` is the probability to report. For a slot it rests on even odds, so that only the data can make it high.
-    """
-
-    probability: float
-    claim: float
-    candidates: np.ndarray
+    numbers: np.ndarray
     chances: np.ndarray
-    variances: np.ndarray
-
-    @property
-    def weights(self) -> np.ndarray:
-        """Each candidate's variance, averaged over whether it is the active one."""
-        return self.probability * self.chances * self.variances
-
-    def log_std(self, n_samples: float) -> float:
-        """The posterior standard deviation of the log variance: between candidates, and for a given one."""
-        logs = np.log(self.variances)
-        return float(np.sqrt(self.chances @ (logs - self.chances @ logs) ** 2 + 2 / (n_samples + PRIOR_SAMPLES)))
+    scores: Scores
+    directions: np.ndarray
+    field: np.ndarray
+    power: float
+    centre: int
+    mirror: np.ndarray
+    odds: float
+    cost: float
 
 
-def columns(fields: np.ndarray, variances: np.ndarray | list[float]) -> np.ndarray:
-    """U, of shape (size, rank), where U U' is the sum of the candidates with these `fields` and `variances`."""
-    return (fields * np.sqrt(variances)[:, None, None]).reshape(-1, fields.shape[2]).T
+class Rest(NamedTuple):
+    """The model without patches: its `noise`, its `signal`, their `gain`, and the `error` share of a patch's power."""
+
+    noise: np.ndarray
+    signal: np.ndarray
+    gain: ModalityGain
+    error: float
 
 
 class Picker:
-    """Searches `candidates` for what `data` hold beyond `covariance`. `typical` is a first guess at their variance."""
+    """Searches a `dictionary` for what `modes` hold beyond the `rest`. `typical` is a guess at a patch's energy."""
 
-    def __init__(
-        self,
-        data: np.ndarray,
-        n_samples: float,
-        covariance: np.ndarray,
-        gain: ModalityGain,
-        candidates: Candidates,
-        typical: float,
-        most: int,
-    ) -> None:
-        whitener = np.linalg.inv(np.linalg.cholesky(covariance))
-        self.data, self.n_samples, self.typical, self.most = whitener @ data, n_samples, typical, most
-        self.scanner, self.slots = Scanner(candidates, gain.before(whitener)), candidates.slots
-        self.most += len(self.slots)
+    def __init__(self, modes: Modes, dictionary: Dictionary, rest: Rest, typical: float) -> None:
+        self.modes, self.dictionary, self.rest, self.typical = modes, dictionary, rest, typical
 
-    def climb(self, picks: list[Pick]) -> tuple[list[Pick], bool]:
-        """Add, move and drop picks while the evidence rises. Also says whether that came to an end."""
-        for slot in range(0 if picks else len(self.slots)):
-            picks = [*picks, self._best(picks, slot=slot)]
-        picks = self._settle(picks)
-        for _ in range(2 * self.most):
-            if len(picks) >= self.most:
+    def grow(self, picks: list[Pick], most: int) -> tuple[list[Pick], bool]:
+        """Add patches while the odds favour one more. Also says whether that ended before there were `most`."""
+        while True:
+            born = self._born(picks)
+            if picks and max(each.odds for each in born) < 0:
                 return picks, True
-            new = self._best(picks)
-            grown = self._settle([*picks, new]) if new.odds > 0 else picks
-            if self._evidence(grown) <= self._evidence(picks) + _LEAST_GAIN:
-                return picks, True
+            if len(picks) >= most:
+                return picks, False
+            field = born[0].field
+            alike = sorted(picks, key=lambda pick: -abs(pick.field @ field) / np.linalg.norm(pick.field))[:_MOVED]
+            born = born[: most - len(picks)]
+            grown = self.settle([*picks, *born], [*born, *alike, *born[: bool(alike)]] if picks or born[1:] else born)
+            if len(grown) <= len(picks):
+                return grown, True
             picks = grown
-        return picks, False
 
-    def spread(self, picks: list[Pick]) -> list[Choice]:
-        """Replace each pick by its posterior over the candidates.
+    def settle(self, picks: list[Pick], moving: list[Pick], everywhere: bool = False) -> list[Pick]:
+        """Replace each of those `moving` by its posterior given the others, or drop it. The last of all stays."""
+        slots = dict(enumerate(picks))
+        for at in [picks.index(each) for each in moving]:
+            if old := slots.pop(at, None):
+                others = list(slots.values())
+                new, basis = self._scan(others, old, everywhere)
+                if new.odds < _CERTAIN:
+                    new.odds += basis.value - self._basis(others, others).value
+                slots |= {at: new} if new.odds > 0 or not others else {}
+        return [slots[at] for at in sorted(slots)]
 
-        Each is taken out in turn, while the others stand in with their covariance averaged over their own posteriors.
-        Uncertainty about one thereby widens the others.
-        """
-        factors = [self._columns([pick]) for pick in picks]
-        choices: list[Choice] = []
-        for _ in range(_SPREADING_SWEEPS if len(factors) > 1 else 1):
-            choices = []
-            for at in range(len(factors)):
-                others = np.hstack([self._columns([]), *_without(factors, at)])
-                choices.append(_choice(self._scan(self._probe(_without(picks, at), others), False, picks[at].slot)))
-                stack = columns(self.scanner.fields(choices[-1].candidates)[0], choices[-1].weights)
-                factors[at] = _principal(stack)
-        return [
-            each if pick.slot is None else _under_group_prior(each, self.slots[pick.slot])
-            for each, pick in zip(choices, picks, strict=True)
-            if pick.slot is None or each.probability > _VACANT
-        ]
+    def fields(self, picks: list[Pick]) -> np.ndarray:
+        """The covariance of the `picks`."""
+        columns = np.reshape([pick.field for pick in picks], (-1, len(self.modes.data)))
+        return columns.T @ columns
 
-    def cost(self, picks: list[Pick]) -> float:
-        """What the picks pay, in nats, for being so many, and chosen among all candidates and variances."""
-        vacant = self.scanner.candidates.prior.sum() - sum(np.log1p(-slot.probability) for slot in self.slots)
-        odds = [pick.odds if pick.slot is None else np.logaddexp(0, pick.odds) for pick in picks]
-        return float(vacant + sum(pick.gain for pick in picks) - sum(odds))
+    def errors(self, picks: list[Pick]) -> np.ndarray:
+        """The covariance of their fields' errors, if those had as much power as the fields."""
+        return sum((pick.power * self.dictionary.error(pick.centre)[0] for pick in picks), 0 * self.rest.signal)
 
-    def _columns(self, picks: list[Pick]) -> np.ndarray:
-        fields = self.scanner.fields(np.array([pick.candidate for pick in picks], int))[0]
-        return columns(fields, [pick.variance for pick in picks])
+    def _basis(self, picks: list[Pick], erring: list[Pick]) -> Basis:
+        signal = self.rest.signal + self.fields(picks) + self.rest.error * self.errors(erring)
+        return self.modes.given(self.rest.noise, self.rest.gain.around(signal))
 
-    def _probe(self, picks: list[Pick], others: np.ndarray | None = None) -> Probe:
-        # Sources in one response are of like strength, so those already picked say what is typical.
-        typical = np.exp(np.log([self.typical, *(pick.variance for pick in picks)]).mean())
-        return Probe(self.data, self.n_samples, self._columns(picks) if others is None else others, typical)
+    def _probe(self, basis: Basis, others: list[Pick]) -> tuple[Probe, np.ndarray]:
+        """What scores one more patch beside the `others`, and how many more are expected at each centre."""
+        dictionary, known = self.dictionary, _GUESS + len(others)
+        mean = (
+            _GUESS * np.log(self.typical) + sum(pick.chances @ np.log(pick.scores.energy) for pick in others)
+        ) / known
+        probe = Probe(self.modes, basis, self.rest.gain.before(basis.axes.T).T, mean, _UNEQUAL**2 * (1 + 1 / known))
+        # A further patch is as likely to mirror one of the others as to lie anywhere.
+        chances = (dictionary.chances + np.mean([pick.mirror for pick in others] or [dictionary.chances], axis=0)) / 2
+        return probe, (len(others) + 1) / 2 * chances + dictionary.hinted + dictionary.expected
 
-    def _scan(self, probe: Probe, pairs: bool, slot: int | None) -> Conditional:
-        return self.scanner.conditional(probe, pairs) if slot is None else self.scanner.within(probe, self.slots[slot])
+    def _born(self, others: list[Pick]) -> list[Pick]:
+        """The best further patch, or a synchronous mirrored pair: that often looks like one source in the midline."""
+        single, basis = self._scan(others, None, True)
+        dictionary, (probe, rates), pairs = self.dictionary, self._probe(basis, others), self.dictionary.pairs
+        if len(pairs):
+            scores = probe(dictionary.fields[pairs[:, 0]] + dictionary.fields[pairs[:, 1]])
+            if (odds := logsumexp(scores.evidence) + np.log(rates.sum() / 2 / len(pairs))) > max(single.odds, 0):
+                best = scores.evidence.argmax(keepdims=True)
+                half, halves = Scores(*(each[best] for each in scores)), pairs[best].T
+                return [
+                    self._pick(at, np.zeros(1), half, dictionary.fields[at], np.zeros((1, 3)), odds) for at in halves
+                ]
+        return [single]
 
-    def _best(self, others: list[Pick], pairs: bool = True, slot: int | None = None) -> Pick:
-        found = self._scan(self._probe(others), pairs, slot)
-        best = found.chances.argmax()
-        return Pick(found.candidates[best], found.variances[best], found.gains[best], found.evidence, slot)
+    def _scan(self, others: list[Pick], old: Pick | None, everywhere: bool) -> tuple[Pick, Basis]:
+        """Score the candidates around the `old` pick, whose error stays in place, and in the best cells anywhere."""
+        dictionary, basis = self.dictionary, self._basis(others, [*others, old] if old else others)
+        probe, rates = self._probe(basis, others)
+        centres = [old.numbers % dictionary.size, dictionary.near(old.centre)] if old else []
+        if everywhere:
+            in_cells = np.bincount(dictionary.cells, rates)[dictionary.heads]
+            coarse = dictionary.score(probe, dictionary.leaders)[0].evidence + np.log(in_cells)
+            centres.append(dictionary.heads[np.argsort(-coarse)[:_OPENED]])
+        numbers = dictionary.members(np.concatenate(centres))
+        scores, fields, directions = dictionary.score(probe, numbers)
+        joint = scores.evidence + np.log(rates[numbers % dictionary.size] / len(dictionary.patches))
+        closed = coarse[~np.isin(dictionary.heads, numbers % dictionary.size)] if everywhere else []
+        return self._pick(numbers, joint, scores, fields, directions, np.logaddexp.reduce(np.r_[joint, closed])), basis
 
-    def _settle(self, picks: list[Pick], pairs: bool = True) -> list[Pick]:
-        """Take each pick out in turn, and put back the best candidate if it is worth having."""
-        picks, still = list(picks), 0
-        for _ in range(_SETTLING_SWEEPS * len(picks)):
-            if still >= len(picks):
-                break
-            old = picks.pop(0)
-            new = self._best(picks, pairs, old.slot)
-            kept = new.odds > 0 or new.slot is not None
-            still = still + 1 if new.candidate == old.candidate and kept else 0
-            picks += [new] if kept else []
-        return picks
-
-    def separate(self, picks: list[Pick]) -> list[Pick]:
-        """Let the halves of every pair go their own ways. If that makes too many, the weakest are dropped."""
-        halves = [pick._replace(candidate=n) for pick in picks for n in self.scanner.candidates.halves(pick.candidate)]
-        if len(halves) > self.most:
-            halves = sorted(halves, key=lambda pick: -pick.odds)[: self.most]
-        return picks if halves == picks else self._settle(halves, pairs=False)
-
-    def _evidence(self, picks: list[Pick]) -> float:
-        factor = self._columns(picks)
-        inner, seen = np.eye(factor.shape[1]) + factor.T @ factor, factor.T @ self.data
-        gain = 0.5 * (np.vdot(seen, np.linalg.solve(inner, seen)) - self.n_samples * np.linalg.slogdet(inner)[1])
-        return gain - self.cost(picks)
-
-
-def _without(entries: list, at: int) -> list:
-    return entries[:at] + entries[at + 1 :]
-
-
-def _choice(found: Conditional) -> Choice:
-    chances = found.chances ** (1 / _TEMPERATURE)
-    chances /= chances.sum()
-    order = np.argsort(-chances, kind="stable")[:_MOST_KEPT]
-    order = order[: np.searchsorted(np.cumsum(chances[order]), _KEPT_SHARE) + 1]
-    probability = float(expit(found.evidence))
-    return Choice(
-        probability, probability, found.candidates[order], chances[order] / chances[order].sum(), found.variances[order]
-    )
-
-
-def _under_group_prior(choice: Choice, slot: GroupPatchPrior) -> Choice:
-    claim = float(expit(logit(choice.probability) - logit(slot.probability)))
-    return replace(choice, claim=claim, variances=_GROUP_VARIANCE * choice.variances)
-
-
-def _principal(factor: np.ndarray) -> np.ndarray:
-    """Fewer columns with the same outer product, to within a small share of the noise."""
-    if factor.shape[1] <= _FEW_COLUMNS:
-        return factor
-    powers, axes = np.linalg.eigh(factor @ factor.T)
-    return axes[:, powers > _FAINT] * np.sqrt(powers[powers > _FAINT])
+    def _pick(
+        self,
+        numbers: np.ndarray,
+        joint: np.ndarray,
+        scores: Scores,
+        fields: np.ndarray,
+        directions: np.ndarray,
+        odds: float,
+    ) -> Pick:
+        order = np.argsort(-joint)[:_MOST_KEPT]
+        chances = np.exp((joint[order] - joint.max()) / _TEMPERATURE)
+        order = order[: np.searchsorted(np.cumsum(chances), _KEPT_SHARE * chances.sum()) + 1]
+        chances = chances[: len(order)] / chances[: len(order)].sum()
+        scores, fields = Scores(*(each[order] for each in scores)), fields[order].astype(float)
+        power = chances @ (scores.energy * np.vecdot(fields, fields)) / self.modes.n_samples
+        field, centre = np.sqrt(scores.variance[0]) * fields[0], int(numbers[order[0]] % self.dictionary.size)
+        located = centre, self.dictionary.mirror(centre)
+        return Pick(
+            numbers[order], chances, scores, directions[order], field, power, *located, odds, scores.gain[0] - odds
+        )

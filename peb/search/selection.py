@@ -1,4 +1,4 @@
-"""Learn component weights together with a sparse choice among many more components."""
+"""Learn component weights together with a sparse choice among many patches."""
 
 from collections.abc import Sequence
 from copy import replace
@@ -6,105 +6,134 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
-from peb.reml.components import Component, outer
-from peb.reml.estimate import Estimate, Hyperprior, scatter_of
-from peb.reml.gain import ModalityGain, estimate_with_gain
-from peb.search.candidates import Candidates
-from peb.search.picking import Choice, Pick, Picker, columns
+from peb.reml.components import Component, Dense
+from peb.reml.estimate import Estimate, Hyperprior
+from peb.reml.gain import ModalityGain, estimate_modes
+from peb.reml.modes import Modes
+from peb.search.dictionary import Dictionary, Patch
+from peb.search.picking import Pick, Picker, Rest
+from peb.search.response import Whitened
 
-# Among sparse sources, the log of the background's weight has this prior variance. Left free, it takes over from real
-# sources wherever the channels are few.
-_BACKGROUND_VARIANCE = 0.1
-# The alternative is a free background and no sparse source. The prior against it, in nats, is what the evidence must
-# overcome before a user who asked for sparse sources gets none. Any real response looks diffuse to a few sensors, so
-# the cost falls from the first value to the second between these numbers of dimensions.
-_DIFFUSE_COSTS, _DIMENSIONS = (25.0, 8.0), (30, 55)
-# The priors of the sources' variance and of the background's are centred by looking at the data. Each pays what a
-# learned weight would, so that a sparse model does not beat a minimum norm by getting them free.
-_SCALE_COST = 5.0
-# A typical source carries this share of the signal's power.
-_TYPICAL_SHARE = 0.5
-# The signal is taken to hold at least this many times the power of one noise dimension: less could not be detected.
-_DETECTABLE = 20.0
-# The picks and the other weights are learned in turn, at most this often, and the weights to this many nats.
-_ROUNDS, _TOLERANCE = 3, 0.05
-# A round does not count if it moved the log gain by more than this, up to this many times.
-_GAIN_MOVED, _GAIN_ROUNDS = 0.1, 3
-# The components between the first and the last start at this share of the noise.
-_MINOR = 0.03
-# The median power of this many candidates stands for that of all.
-_SAMPLED = 500
+# The prior variances of the log weights of the head model's error, which the data may move, and of what is held.
+_LEARNED, _HELD = 0.25, 0.01
+# Beside patches, the background and the far field each get this share of the power that the head model gets wrong.
+_FAINT = 0.3
+# Whoever asks for patches gets none only if diffuse activity does better by this many nats.
+_DIFFUSE_COST = 25.0
+# The share of the power that the minor components start at.
+_MINOR = 0.01
+# The patches and the weights are learned in turn this often, and the weights to this many nats.
+_ROUNDS, _TOLERANCE = 2, 0.2
 
 
 class Selection(NamedTuple):
-    """The sparse `choices`, the `gain`, and the `estimate` of the other weights, which has paid for both."""
+    """The `patches`, the `gain`, and the `estimate` of the other weights, which has paid for both.
 
-    choices: list[Choice]
+    With patches, the last weight is the share of their power by which their fields err. At a share of 1, `error` has
+    the variances of the currents, by source and orientation, that stand for that.
+    """
+
+    patches: list[Patch]
     estimate: Estimate
     gain: ModalityGain
+    error: np.ndarray
 
 
 def search(
-    data: np.ndarray,
+    modes: Modes,
     noises: Sequence[Component],
     sources: Sequence[Component],
-    candidates: Candidates,
+    dictionary: Dictionary,
     gain: ModalityGain,
     *,
-    n_samples: float,
     hyperprior: Hyperprior,
-    share: float,
+    whitened: Whitened | None,
+    error: float,
+    held: int,
     most: int,
 ) -> Selection:
-    """Explain `data` (size, columns) by `noises`, `sources` and at most `most` of the `candidates`.
+    """Explain `modes` by `noises`, `sources` and at most `most` patches, whose fields err by about the share `error`.
 
-    The last of `sources` is the background: what the candidates would sum to if all were faintly active. Beside
-    sparse sources it carries about `share` of the signal's power. The evidence follows from
-    p(Y) = p(Y | picks) p(picks) / p(picks | Y), with the last factor taken pick by pick.
+    Beside patches, the last `held` of the `sources` stay faint. The very last is the background, which is
+    free in the alternative without patches. The evidence follows from
+    p(Y) = p(Y | patches) p(patches) / p(patches | Y), with the last factor taken patch by patch.
     """
-    size, count, scatter = len(data), n_samples, scatter_of(data)
-    learn = partial(estimate_with_gain, scatter, noises, sources, n_samples=count, tol=_TOLERANCE)
-    diffuse, gain = learn(gain, hyperprior=hyperprior, start=_first_guess(scatter, [*noises, *sources]) / count)
-    diffuse_gain, background = gain, gain.apply(sources[-1])
-    noise, power = diffuse.covariance - diffuse.weights[-1] * background.dense(), np.trace(scatter) / count
-    signal = max(power - np.trace(noise), _DETECTABLE * np.trace(noise) / size / count)
-    typical = _TYPICAL_SHARE * signal / _median_power(candidates)
-
-    weights = np.r_[diffuse.weights[:-1], share * signal / background.trace()]
-    mean, variance = (np.full(len(weights), value, float) for value in (hyperprior.mean, hyperprior.variance))
-    mean[-1], variance[-1] = np.log(share * signal / power), _BACKGROUND_VARIANCE
-    covariance = noise + weights[-1] * background.dense()
+    learn = partial(estimate_modes, modes, noises, tol=_TOLERANCE)
+    diffuse, diffuse_gain = learn(sources, gain, hyperprior=hyperprior, start=_first_guess(modes, noises, sources))
+    found, gain, weights = diffuse, diffuse_gain, diffuse.weights.copy()
+    noise = np.trace(diffuse.covariance)
+    # The noise's own power wavers by this much, so no weaker signal shows.
+    signal = max(modes.power - noise, noise * np.sqrt(2 / modes.data.size / modes.count))
+    # A free background would hide every patch, and a free far field those that are deep or bilateral.
+    mean, variance = np.array(hyperprior.mean), np.r_[hyperprior.variance, _LEARNED]
+    for at, each in enumerate(sources[-held:], len(weights) - held):
+        weights[at] = _FAINT * error * signal / np.trace(gain.around(each.dense()))
+        mean[at], variance[at] = np.log(weights[at] * each.trace() / modes.power), _HELD
+    sample = gain.before(np.eye(len(modes.data))) @ dictionary.leading[:: 1 + len(dictionary.leading) // 200].T
+    typical, share = signal * modes.n_samples / 2 / np.median(np.sum(sample**2, axis=0)), error
     picks: list[Pick] = []
-    spare = 0
-    for number in range(1, 1 + _ROUNDS + _GAIN_ROUNDS):
-        picker, before = Picker(data, count, covariance, gain, candidates, typical, most), (len(picks), gain.log)
-        picks, ended = picker.climb(picks)
-        fields = candidates.fields(np.array([pick.candidate for pick in picks], int))
-        chosen = outer(columns(fields, [pick.variance for pick in picks]))
-        sparse, gain = learn(gain, floor=chosen, hyperprior=Hyperprior(mean, variance), start=weights)
-        weights, covariance = sparse.weights, sparse.covariance - gain.apply(chosen).dense()
-        if abs(gain.log - before[1]) > _GAIN_MOVED:
-            spare += 1
-        elif len(picks) == before[0] or number - spare == _ROUNDS:
-            break
-    sparse, diffuse = (
-        sparse.charged(picker.cost(picks) + _SCALE_COST),
-        diffuse.charged(np.interp(size, _DIMENSIONS, _DIFFUSE_COSTS)),
+    for _ in range(_ROUNDS):
+        steady = sum(weight * each.dense() for weight, each in zip(weights[len(noises) :], sources, strict=True))
+        picker = Picker(modes, dictionary, Rest(found.covariance, np.asarray(steady), gain, share), typical)
+        picks, ended = picker.grow(picker.settle(picks, picks, everywhere=True), most)
+        picks = picker.settle(picks, picks, everywhere=found is not diffuse)
+        errors = Dense(picker.errors(picks))
+        belief = Hyperprior(np.r_[mean, np.log(error * errors.trace() / modes.power)], variance)
+        known, start = picker.fields(picks), np.r_[weights, share]
+        found, gain = learn([*sources, errors], gain, hyperprior=belief, known=known, start=start)
+        weights, share = found.weights[:-1], found.weights[-1]
+    # With k patches, the chance that there is no other is 2 to the -(k + 1), of which each has paid one factor.
+    found = found.charged(
+        sum(pick.cost for pick in picks) + np.log(2) + np.sum(dictionary.hinted + dictionary.expected)
     )
-    if diffuse.free_energy > sparse.free_energy:
-        return Selection([], diffuse, diffuse_gain)
-    return Selection(picker.spread(picker.separate(picks)), replace(sparse, converged=sparse.converged and ended), gain)
+    variances = np.zeros(dictionary.cortex.gain[..., 0].size)
+    if (diffuse := diffuse.charged(_DIFFUSE_COST)).free_energy > found.free_energy:
+        return Selection([], diffuse, diffuse_gain, variances)
+    for pick in picks:
+        _, rows, own = dictionary.error(pick.centre)
+        variances[rows] += pick.power * own
+    return Selection(
+        _patches(picker, picks, whitened), replace(found, converged=found.converged and ended), gain, variances
+    )
 
 
-def _first_guess(scatter: np.ndarray, components: Sequence[Component]) -> np.ndarray:
-    """Weights that give the first component, the noise, the data's median power, and the last one the rest."""
-    noise = np.median(np.diag(scatter)) * len(scatter)
-    powers = np.r_[noise, np.full(len(components) - 2, _MINOR * noise), max(np.trace(scatter) - noise, _MINOR * noise)]
-    return powers / [component.trace() for component in components]
+def _first_guess(modes: Modes, noises: Sequence[Component], sources: Sequence[Component]) -> np.ndarray:
+    """Weights that share the data's median power among the noises, and give the rest to the background."""
+    noise = np.median(np.mean(modes.data**2, axis=1)) * len(modes.data) / modes.count
+    signal = max(modes.power - noise, _MINOR * noise)
+    powers = np.r_[noise, np.full(len(noises) - 1, _MINOR * noise), np.full(len(sources) - 1, _MINOR * signal), signal]
+    return powers / [each.trace() for each in (*noises, *sources)]
 
 
-def _median_power(candidates: Candidates) -> float:
-    allowed = np.flatnonzero(candidates.prior)
-    fields = candidates.fields(allowed[:: 1 + len(allowed) // _SAMPLED])
-    return float(np.median(np.einsum("ijk,ijk->i", fields, fields)))
+def _patches(picker: Picker, picks: list[Pick], whitened: Whitened | None) -> list[Patch]:
+    """A patch is nothing, ongoing activity or response. The last has even odds along any one spatial mode."""
+    dictionary, modes, (noise, _, gain, _) = picker.dictionary, picker.modes, picker.rest
+    size, odds = len(noise), np.array([pick.odds for pick in picks])
+    centres = [pick.numbers % dictionary.size for pick in picks]
+    hinted, expected = (
+        np.array([pick.chances @ (rates[at] / dictionary.chances[at]) for pick, at in zip(picks, centres, strict=True)])
+        for rates in (dictionary.hinted, dictionary.expected)
+    )
+    evidence = np.full(len(picks), np.inf)
+    if whitened is not None:
+        fields = gain.before(np.eye(size)) @ np.transpose([pick.field for pick in picks])
+        spread = fields * np.sqrt(modes.n_samples / whitened.data.shape[1])
+        # Its own field in the covariance only scales a patch's filter.
+        evidence = np.array([*map(whitened.evidence, np.linalg.solve(noise + spread @ spread.T, fields).T)])
+    own, supported = (np.log(np.minimum(lift / size, 1)) for lift in (1 + hinted, 1 + hinted + expected))
+    claims = expit(-np.logaddexp(np.log1p(expected / (1 + hinted)) - odds, -evidence - own))
+    chances = np.maximum(expit(-np.logaddexp(-odds, -evidence - supported)), np.finfo(np.float32).eps)
+    # The currents are those given that there is a response at all.
+    chances = np.minimum(chances / (1 - np.prod(1 - chances)), 1)
+    return [
+        Patch(
+            chance,
+            claim,
+            pick.chances,
+            pick.scores.energy / modes.n_samples,
+            *dictionary.describe(pick.numbers, pick.directions),
+        )
+        for chance, claim, pick in zip(chances.tolist(), claims.tolist(), picks, strict=True)
+    ]
