@@ -9,7 +9,6 @@ from functools import cache
 import mne
 import numpy as np
 import pandas as pd
-from peb.predict.subjects import Hyperalignment, RecentredXdawn, with_people
 from pyriemann.estimation import XdawnCovariances
 from pyriemann.tangentspace import TangentSpace
 from scipy.ndimage import gaussian_filter1d
@@ -18,6 +17,7 @@ from sklearn.model_selection import LeaveOneGroupOut, cross_val_score
 from sklearn.pipeline import make_pipeline
 
 import peb
+from peb.predict.subjects import Hyperalignment, RecentredXdawn, with_people
 
 SEEDS, PEOPLE = range(100, 105), 8
 # A subject's source is a Gaussian patch of this width, displaced by one of these standard deviations on each axis; m.

@@ -156,7 +156,9 @@ CASES = [
         call(peers.label_courses, "few_epochs", "operator", "labels"),
     ),
     Case("power", lambda x: partial(x.fit.power, x.raw, labels=x.labels), *_LABEL_POWER),
-    Case("invert_group", call(_group, "people", "forward"), "minimum norms", call(peers.group, "people", "forward")),
+    Case(
+        "invert_group", call(_group, "subjects", "forward"), "minimum norms", call(peers.group, "subjects", "forward")
+    ),
     Case("features, power", _features("raw", ["power"]), *_LABEL_POWER),
     Case(
         "features, covariance",
