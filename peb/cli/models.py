@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from peb import priors
 from peb.inverse import Model
-from peb.io.formats import read_noise
+from peb.io.formats import read_baseline, read_noise
 from peb.io.matrix import read_matrix
 
 # The models' names, such as "iid+fmri", given the default prior and the further components that were supplied.
@@ -47,7 +47,7 @@ def _extras(arguments: Namespace) -> dict[str, list]:
     extras: dict[str, list] = {
         "fmri": [_fmri(arguments)] if arguments.fmri else [],
         "empty-room": [priors.EmptyRoom(read_noise(arguments.empty_room))] if arguments.empty_room else [],
-        "baseline": [priors.Baseline(read_noise(arguments.baseline_noise))] if arguments.baseline_noise else [],
+        "baseline": [priors.Baseline(read_baseline(arguments.baseline_noise))] if arguments.baseline_noise else [],
         "noise": [priors.NoiseCovariance(read_noise(path), name=f"covariance {number}") for number, path in own],
         "white": [priors.WhiteNoise()] if arguments.white_noise else [],
     }

@@ -52,6 +52,12 @@ def read_noise(name: FilePath) -> mne.Covariance | mne.BaseEpochs | mne.io.BaseR
     return _read(name, readers, "a noise covariance (*-cov.fif), epochs or raw data")
 
 
+def read_baseline(name: FilePath) -> mne.Covariance | mne.BaseEpochs | mne.io.BaseRaw | list[mne.Evoked]:
+    """What `read_noise` reads, or all the averages in a file."""
+    expected = "a noise covariance (*-cov.fif), evoked responses, epochs or raw data"
+    return _read(name, lambda path: {"cov": mne.read_cov, **_readers(path)}, expected)
+
+
 def read_data(
     name: FilePath, header: FilePath | None = None, events: FilePath | None = None, electrodes: bool = False
 ) -> list[Recording]:

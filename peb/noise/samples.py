@@ -1,4 +1,4 @@
-"""Epochs or a continuous recording as stretches of noise, and the subspace of the channels that they occupy."""
+"""Epochs, averages or a continuous recording as stretches of noise, and the subspace that they occupy."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,35 +9,40 @@ import mne
 import numpy as np
 
 from peb.noise.folds import Folds, Moments
+from peb.sensors.bandwidth import cosine_spectrum
 from peb.sensors.channels import Channels, common_channels
-from peb.sensors.covariance import type_scales
+from peb.sensors.covariance import as_single_trial, type_scales
 from peb.sensors.spectra import OFFSET_FREE, time_mask, without_bad_epochs
 from peb.sensors.subspace import Stretch, maxwell_rank, project_out, projection_vectors, signal_subspace
 
-type Recordings = mne.BaseEpochs | mne.io.BaseRaw | Sequence[mne.BaseEpochs | mne.io.BaseRaw]
+type Recordings = mne.BaseEpochs | mne.Evoked | mne.io.BaseRaw | Sequence[mne.BaseEpochs | mne.Evoked | mne.io.BaseRaw]
 
 # The subspace is found from about this many independent samples for each channel, where there are more.
 _SAMPLES_FOR_RANK = 3
+# Each of two stretches of an average needs two samples to vary at all.
+_FEWEST_SAMPLES = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Samples:
     """Noise, in coordinates that are free of units and of every direction that was removed from the data.
 
-    `patterns`, of shape (channels, dimensions), takes the coordinates of `folds` back to `channels`.
+    `patterns`, of shape (channels, dimensions), takes the coordinates of `folds` back to `channels`. `nfree` is the
+    degrees of freedom.
     """
 
     channels: Channels
     infos: tuple[mne.Info, ...]
     folds: Folds
     patterns: np.ndarray
+    nfree: int
 
 
 @dataclass(frozen=True, eq=False)
 class _Run:
     """`data` has shape (epochs, all channels, times) and may be the user's own array.
 
-    `onsets` are the samples of the events. Raw data are one epoch, and have none.
+    `onsets` are the samples of the events. Raw data and an average are one epoch, and have none.
     """
 
     info: mne.Info
@@ -45,6 +50,7 @@ class _Run:
     window: slice
     offsets: np.ndarray
     onsets: np.ndarray | None
+    averaged: bool = False
 
     def outline(self) -> mne.Evoked:
         """The extremes of each channel, which show those that are flat or not finite."""
@@ -54,8 +60,15 @@ class _Run:
         """What is held out whole, each with its offsets: the epochs, or `count` pieces of continuous data."""
         if self.onsets is not None:
             return list(zip(self.data[..., self.window], self.offsets, strict=True))
-        pieces = np.array_split(self.data[0], min(count, self.data.shape[2]), axis=1)
-        return [(piece, self.offsets[0]) for piece in pieces]
+        values = self.data[0, :, self.window]
+        return [(piece, self.offsets[0]) for piece in np.array_split(values, min(count, values.shape[1]), axis=1)]
+
+    def count(self, rows: np.ndarray) -> int:
+        """The samples in the window. Those of an average are so few that only independent ones count, less its mean."""
+        if not self.averaged:
+            return self.data[:, 0, self.window].size
+        values = (self.data[..., self.window] - self.offsets)[0, rows]
+        return len(cosine_spectrum(values, self.info["sfreq"], self.info["lowpass"])[1]) - 1
 
     def spread(self, rows: np.ndarray) -> np.ndarray:
         """Samples from all over the run, beyond the window too, as a baseline may be too short to show the rank."""
@@ -69,7 +82,7 @@ def read_samples(recordings: Recordings, tmin: float | None, tmax: float | None,
     """The samples from `tmin` to `tmax`, in `n_folds` parts or as many as there are epochs."""
     entries = list(recordings) if isinstance(recordings, list | tuple) else [recordings]
     if not entries:
-        raise ValueError("The list of epochs is empty; pass at least one mne.Epochs.")
+        raise ValueError("The list of epochs is empty; pass at least one mne.Epochs or mne.Evoked.")
     runs = [_read(entry, tmin, tmax) for entry in entries]
     outlines, infos = [run.outline() for run in runs], tuple(run.info for run in runs)
     channels = common_channels(outlines, [], [])
@@ -81,12 +94,15 @@ def read_samples(recordings: Recordings, tmin: float | None, tmax: float | None,
     removed = projection_vectors(channels, [projector for info in infos for projector in info["projs"]])
     powers = np.sum([np.sum(project_out(removed, part) ** 2, axis=1) for part in parts], axis=0)
     scales = type_scales(powers / sum(part.shape[1] for part in parts), channels, "The noise window")
-    spread = Stretch(np.hstack([run.spread(used) for run, used in zip(runs, rows, strict=True)]), infos[0])
+    spreads, averaged = list(map(_Run.spread, runs, rows, strict=True)), all(run.averaged for run in runs)
+    # Averages may be sums of one another, and joined they would seem long enough to show the rank.
+    spread = list(map(Stretch, spreads if averaged else [np.hstack(spreads)], infos, strict=False))
     limit = maxwell_rank(infos[0])
-    basis = signal_subspace(channels, scales, [spread], removed, None, {"meg": limit} if limit else {})
+    basis = signal_subspace(channels, scales, spread, removed, None, {"meg": limit} if limit else {})
     electric = np.count_nonzero(basis[:, channels.of("eeg")], axis=1) > 0
     folds = Folds.of((Moments.of(basis @ part) for part in parts), basis * scales, electric)
-    return Samples(channels, infos, folds, project_out(removed, (basis * scales**2).T))
+    nfree = max(sum(map(_Run.count, runs, rows, strict=True)) - (not averaged), 1)
+    return Samples(channels, infos, folds, project_out(removed, (basis * scales**2).T), nfree)
 
 
 def _parts(runs: list[_Run], rows: list[np.ndarray], n_folds: int) -> list[np.ndarray]:
@@ -121,10 +137,9 @@ def _placed(stretches: list[tuple]) -> list[tuple]:
 
 
 def _read(recording: Any, tmin: float | None, tmax: float | None) -> _Run:
-    if not isinstance(recording, mne.BaseEpochs | mne.io.BaseRaw):
+    if not isinstance(recording, mne.BaseEpochs | mne.Evoked | mne.io.BaseRaw):
         raise TypeError(
-            f"The data are a {type(recording).__name__}; a covariance is estimated from single trials, so pass "
-            "mne.Epochs, mne.io.Raw or a list of them."
+            f"The data are a {type(recording).__name__}; pass mne.Epochs, mne.Evoked, mne.io.Raw or a list of them."
         )
     info, times = recording.info, recording.times
     if isinstance(recording, mne.io.BaseRaw):
@@ -135,19 +150,31 @@ def _read(recording: Any, tmin: float | None, tmax: float | None) -> _Run:
         return _Run(info, data, slice(None), _mean(data, (0, 2)), onsets=None)
 
     before = times < -0.5 / info["sfreq"]
+    averaged = isinstance(recording, mne.Evoked)
     if tmax == 0 and not before.any():
         raise ValueError(
-            f"The epochs start at {times[0]:g} s and have no samples before 0; cut them with a baseline, or set tmin "
-            "and tmax to a stretch of noise (tmax=None takes all)."
+            f"The {'averages' if averaged else 'epochs'} start at {times[0]:g} s and have no samples before 0; cut "
+            "them with a baseline, or set tmin and tmax to a stretch of noise (tmax=None takes all)."
         )
     window = _window(times, info["sfreq"], tmin, tmax)
-    epochs = without_bad_epochs(recording)
-    data = epochs.get_data(copy=False, verbose="error")
+    if not averaged:
+        epochs = without_bad_epochs(recording)
+        data, onsets = epochs.get_data(copy=False, verbose="error"), epochs.events[:, 0]
+    elif len(times[window]) >= _FEWEST_SAMPLES:
+        data, onsets = as_single_trial(recording).data[None], None
+    else:
+        raise ValueError(
+            f"The noise window holds {len(times[window])} sample(s) of the average {recording.comment!r}, and needs "
+            f"{_FEWEST_SAMPLES} or more; keep a longer baseline, or pass the epochs."
+        )
     if recording.baseline is not None or info["highpass"] >= OFFSET_FREE:
         offsets = np.zeros((1, 1, 1))
+    elif averaged:
+        # Its mean over all times would hold the response.
+        offsets = _mean(data[..., window], (2,))
     else:
         offsets = _mean(data[..., : before.sum()], (2,)) if before.sum() > 1 else _mean(data, (0, 2))
-    return _Run(info, data, window, np.broadcast_to(offsets, (*data.shape[:2], 1)), epochs.events[:, 0])
+    return _Run(info, data, window, np.broadcast_to(offsets, (*data.shape[:2], 1)), onsets, averaged)
 
 
 def _mean(data: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:

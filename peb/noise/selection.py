@@ -95,9 +95,9 @@ def compare_covariances(
 
     Parameters
     ----------
-    epochs : mne.Epochs, mne.io.Raw or a list of them
-        A list of conditions or runs is pooled. Of Raw data, consecutive stretches are held out, and BAD annotations
-        are left out.
+    epochs : mne.Epochs, mne.Evoked, mne.io.Raw or a list of them
+        A list of conditions or runs is pooled. Of Raw data and averages, consecutive stretches are held out. An average
+        is scaled by its `nave` to the noise of a single trial. BAD annotations are left out.
     tmin, tmax : float or None
         The window of noise, in seconds; None is that end of the data. For Raw, the default is the whole recording.
     methods : str or list of str
@@ -140,13 +140,12 @@ def _as_covariance(samples: Samples, method: str, estimate: Estimate) -> mne.Cov
     patterns[samples.channels.rows(names, "the data")] = samples.patterns
     matrix = patterns @ estimate.covariance @ patterns.T
     bads = [name for name in names if name not in samples.channels.names]
-    nfree = samples.folds.whole.count - 1
     return mne.Covariance(
         (matrix + matrix.T) / 2,
         names,
         bads,
         _projectors(samples.infos),
-        nfree,
+        samples.nfree,
         method=method,
         loglik=estimate.log_likelihood,
     )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from itertools import compress
+from typing import Any
 
 import mne
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from peb.priors.base import NoisePrior, Sensors
 from peb.sensors import spectra
 from peb.sensors.channels import Channels
-from peb.sensors.covariance import covariance_matrix
+from peb.sensors.covariance import as_single_trial, covariance_matrix
 from peb.sensors.subspace import maxwell_rank
 
 
@@ -56,28 +57,33 @@ class NoiseCovariance(NoisePrior):
         if isinstance(self.source, mne.Covariance):
             matrix[np.ix_(touched, touched)] = covariance_matrix(self.source, channels)
             return {self.name: matrix}
-        info, (low, high) = self.source.info, sensors.band
-        channels.require_grade(info, f"the noise {self.name!r}")
-        if maxwell_rank(sensors.info) and not maxwell_rank(info) and channels.of("mag", "grad").any():
-            raise ValueError(
-                f"The data were Maxwell-filtered and the noise {self.name!r} was not; filter it in the same way, after "
-                "mne.preprocessing.maxwell_filter_prepare_emptyroom for an empty room."
-            )
+        low, high = sensors.band
         scatters = spectra.BandScatters({f"{low:g} to {high:g} Hz": sensors.band})
-        for piece in spectra.pieces(self.source, channels, self._window()):
-            scatters.add(piece, info["sfreq"])
+        for source in self._sources():
+            channels.require_grade(source.info, f"the noise {self.name!r}")
+            if maxwell_rank(sensors.info) and not maxwell_rank(source.info) and channels.of("mag", "grad").any():
+                raise ValueError(
+                    f"The data were Maxwell-filtered and the noise {self.name!r} was not; filter it in the same way, "
+                    "after mne.preprocessing.maxwell_filter_prepare_emptyroom for an empty room."
+                )
+            single = as_single_trial(source) if isinstance(source, mne.Evoked) else source
+            for piece in spectra.pieces(single, channels, self._window(source.times)):
+                scatters.add(piece, source.info["sfreq"])
         (matrix[np.ix_(touched, touched)],) = scatters.covariances(f"The noise {self.name!r}").values()
         return {self.name: matrix}
 
     def _types(self) -> Sequence[str]:
         return ("mag", "grad", "eeg")
 
-    def _window(self) -> spectra.Window:
+    def _sources(self) -> list[Any]:
+        return list(self.source) if isinstance(self.source, list | tuple) else [self.source]
+
+    def _window(self, times: np.ndarray) -> spectra.Window:
         return None, None
 
     def _good(self) -> set[str]:
-        holder = self.source if isinstance(self.source, mne.Covariance) else self.source.info
-        return set(self.source.ch_names) - set(holder["bads"])
+        holders = [each if isinstance(each, mne.Covariance) else each.info for each in self._sources()]
+        return set.intersection(*(set(each.ch_names) - set(each["bads"]) for each in holders))
 
     def _touched(self, channels: Channels) -> np.ndarray:
         present = np.isin(channels.names, list(self._good()))
@@ -114,16 +120,27 @@ class Baseline(NoiseCovariance):
 
     Parameters
     ----------
-    source : mne.Epochs or mne.Covariance
-        Of epochs, the samples before 0 s count.
+    source : mne.Epochs, mne.Evoked, a list of them, or mne.Covariance
+        The samples before 0 s count, of all conditions together. An average is scaled by its `nave` to a single trial.
     name : str
         Its name in ``fit.hyperparameters``.
     """
 
     name: str = field(default="baseline", kw_only=True)
 
-    def _window(self) -> spectra.Window:
-        before = self.source.times[self.source.times < 0]
+    def __post_init__(self) -> None:
+        kinds = mne.Evoked | spectra.Ongoing.__value__
+        strangers = [f"holds a {type(each).__name__}" for each in self._sources() if not isinstance(each, kinds)]
+        if not isinstance(self.source, mne.Covariance) and (strangers or not self._sources()):
+            raise TypeError(
+                f"The noise {self.name!r} {strangers[0] if strangers else 'is an empty list'}; pass mne.Epochs, "
+                "mne.Evoked, a list of them, or one mne.Covariance."
+            )
+
+    def _window(self, times: np.ndarray) -> spectra.Window:
+        before = times[times < 0]
         if len(before) < 2:
-            raise ValueError("The baseline has no samples before 0 s; pass such epochs, or use NoiseCovariance.")
+            raise ValueError(
+                "The baseline has no samples before 0 s; pass epochs or averages that have, or use NoiseCovariance."
+            )
         return None, before[-1]

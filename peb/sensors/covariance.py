@@ -36,3 +36,14 @@ def type_scales(powers: np.ndarray, channels: Channels, holder: str) -> np.ndarr
             raise ValueError(f"{holder} has no variance on the {kind} channels; drop them, or mark them bad.")
         scales[channels.of(kind)] = np.sqrt(power)
     return scales
+
+
+def as_single_trial(evoked: mne.Evoked) -> mne.Evoked:
+    """A copy of an average, scaled so that its noise is as large as that of one of its trials."""
+    if evoked.kind != "average":
+        raise ValueError(f"{evoked.comment!r} is a {evoked.kind}, which holds no noise; pass the average.")
+    if not evoked.nave > 0:
+        raise ValueError(f"Condition {evoked.comment!r} has nave={evoked.nave}; set it to the number of trials.")
+    scaled = evoked.copy()
+    scaled.data, scaled.nave = np.sqrt(evoked.nave) * evoked.data, 1
+    return scaled

@@ -241,3 +241,13 @@ def test_nothing_heavy_is_loaded_before_it_is_needed(words, heavy):
     loaded = {line.split("|")[-1].strip() for line in printed.splitlines()}
     assert "peb.cli.arguments" in loaded
     assert heavy not in loaded
+
+
+def test_the_baseline_of_an_average_serves_as_the_covariance_or_as_a_component(invert, cap):
+    fit = invert(cap[0], "a-ave.fif", "--priors", "iid", "--baseline-noise", "a-ave.fif")
+    noise_cov, baseline = peb.noise.select_covariance(cap[0]), peb.priors.Baseline(cap[0])
+    expected = peb.invert(cap[0], cap[2], noise_cov, priors="iid", noise=baseline)
+    assert fit.free_energy == pytest.approx(expected.free_energy, abs=0.1)
+    assert "baseline" in set(fit.hyperparameters["component"])
+    assert invert.printed["covariances"][0]["method"] == noise_cov["method"]
+    assert "no samples before 0" in invert.refusal(cap[0].copy().crop(0), "a-ave.fif")

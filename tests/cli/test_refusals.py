@@ -68,7 +68,9 @@ def test_files_in_the_wrong_order(invert, cap):
     assert "holds a forward model, which goes after --forward" in invert.refusal(cap[3], forward="a-ave.fif")
     assert "holds a covariance, which goes after --cov" in invert.refusal("a-cov.fif", "a-ave.fif")
     assert "holds evoked responses; in its place, pass a forward" in invert.refusal("a-ave.fif", forward="a-ave.fif")
-    assert "holds evoked responses; in its place, pass a noise" in invert.refusal("a-ave.fif", "a-ave.fif")
+    assert "holds evoked responses; in its place, pass a noise" in invert.refusal(
+        "a-ave.fif", None, "--noise", "a-ave.fif"
+    )
 
 
 def spoilt(cap, kind):

@@ -288,7 +288,54 @@ def test_bad_input_is_refused_with_its_cause(make, options, message):
         select_covariance(epochs, **options)
 
 
-@pytest.mark.parametrize("data", [cut(noise()).average(), noise(), "a-epo.fif"], ids=["evoked", "array", "path"])
+@pytest.mark.parametrize("data", [noise(), "a-epo.fif"], ids=["array", "path"])
 def test_other_types_are_refused(data):
-    with pytest.raises(TypeError, match="single trials"):
+    with pytest.raises(TypeError, match="or a list of them"):
         select_covariance(data)
+
+
+def averages(counts, times=200, info=HIGH_PASSED):
+    """Of these numbers of trials, with a large response in the last 20 samples."""
+    response = 100 * UNITS * np.linspace(-1, 1, 44)[:, None] * (np.arange(times) >= times - 20)
+    trials = [noise(count, seed, times) + response for seed, count in enumerate(counts)]
+    return [cut(each, info, tmin=(21 - times) / 100).average() for each in trials]
+
+
+def test_the_baselines_of_averages_give_the_covariance_of_single_trials():
+    true, conditions = REFERENCE @ MIXING @ MIXING.T @ REFERENCE, averages([4, 16, 36, 100])
+    one, pooled = (scaled(select_covariance(each)) for each in (conditions[2], conditions))
+    assert (np.trace(one), np.trace(pooled)) == pytest.approx((np.trace(true),) * 2, rel=0.1)
+    assert np.linalg.norm(pooled - true) < min(0.7 * np.linalg.norm(one - true), 0.15 * np.linalg.norm(true))
+
+
+def test_the_offset_of_an_average_is_no_noise():
+    (evoked,) = averages([9], info=header())
+    expected = scaled(select_covariance(evoked, methods="shrunk"))
+    evoked.data += 50 * UNITS * np.arange(44)[:, None]
+    np.testing.assert_allclose(scaled(select_covariance(evoked, methods="shrunk")), expected, atol=1e-6)
+
+
+def test_neither_trials_nor_oversampling_add_to_the_degrees_of_freedom_of_averages():
+    conditions = averages([4, 100], times=60)
+    assert select_covariance(conditions, methods="shrunk").nfree == 2 * (40 - 1)
+    finer = [each.copy().resample(400) for each in conditions]
+    assert select_covariance(finer, tmax=-0.1, methods="shrunk").nfree == pytest.approx(2 * (30 - 1), abs=3)
+
+
+def test_short_averages_that_repeat_one_another_keep_the_rank_of_the_channels():
+    (evoked,) = averages([9], times=25)
+    evoked.data = noise(1, times=25)[0]
+    assert rank_of(select_covariance([evoked] * 4)) == 43
+
+
+def test_an_average_without_a_baseline_or_a_number_of_trials_is_refused():
+    (evoked,) = averages([9])
+    with pytest.raises(ValueError, match="averages start at 0 s and have no samples before 0"):
+        select_covariance([evoked, evoked.copy().crop(0)])
+    with pytest.raises(ValueError, match=r"holds 2 sample.*longer baseline"):
+        select_covariance(evoked.copy().crop(-0.01))
+    with pytest.raises(ValueError, match="standard_error, which holds no noise"):
+        select_covariance(cut(noise()).standard_error())
+    evoked.nave = 0
+    with pytest.raises(ValueError, match="nave=0"):
+        select_covariance(evoked)

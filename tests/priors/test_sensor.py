@@ -79,6 +79,21 @@ def test_a_baseline_holds_only_the_samples_before_zero(info):
     assert np.diag(matrix).mean() == pytest.approx(1, abs=0.05)
 
 
+def test_the_baselines_of_averages_are_pooled_as_the_noise_of_single_trials(info):
+    trials = np.random.default_rng(0).standard_normal((40, info["nchan"], 100)) + 9 * (np.arange(100) > 50)
+    few, many = (mne.EpochsArray(each, info, tmin=-0.25).average() for each in (trials[:4], 3 * trials[4:]))
+    for source, variance in ((few, 1), (many, 9), ([few, many], 5)):
+        (matrix,) = Baseline(source).covariances(sensors_of(info, (0, 100))).values()
+        assert np.diag(matrix).mean() == pytest.approx(variance, rel=0.06)
+    many.info["bads"] = many.ch_names[:1]
+    assert Baseline([few, many]).unknown(sensors_of(info).channels) == {many.ch_names[0]}
+    with pytest.raises(ValueError, match="no samples before 0 s"):
+        Baseline([few, few.copy().crop(0)]).covariances(sensors_of(info))
+    for source, message in (([], "is an empty list"), ([few, "a-ave.fif"], "holds a str")):
+        with pytest.raises(TypeError, match=message):
+            Baseline(source)
+
+
 def test_a_covariance_as_a_component_does_the_work_of_one_that_whitens(both, forward):
     models = {"white": "msp", "own": peb.Model(noise=both[1]), "named": peb.Model(noise=Baseline(both[1]))}
     table = peb.compare(both[0], forward, models=models)

@@ -57,7 +57,8 @@ def _add_files(parser: ArgumentParser, out: str) -> None:
     data = add_data_options(parser)
     data.add_argument("--info", metavar="FILE", help="for FieldTrip's data: the recording that they came from")
     data.add_argument("--events", metavar="FILE", help="for KIT's epochs: their events")
-    _add_noise(parser.add_argument_group("noise", "Each FILE is a covariance, epochs or raw data."))
+    kinds = "Each FILE is a covariance, epochs or raw data; for --cov and --baseline-noise, also averages."
+    _add_noise(parser.add_argument_group("noise", kinds))
     _add_fmri(parser.add_argument_group("fMRI priors"))
 
 

@@ -25,7 +25,7 @@ from peb.forward.lead_fields import Forwards
 from peb.group import read_group_priors
 from peb.inverse import Model, invert
 from peb.inverse.options import Options
-from peb.io.formats import read_noise
+from peb.io.formats import read_baseline
 from peb.io.heads import read_heads
 from peb.io.runs import Choice, read_montage, read_runs
 from peb.noise import select_covariance
@@ -114,7 +114,7 @@ def read_subject(
         raise ValueError(subject.problem)
     runs = read_runs(subject.data, replace(settings, bads=[*settings.bads, *subject.bads]))
     recordings, forward = [recording for run in runs for recording in run], read_heads(runs, subject.forwards, store)
-    noises = map(read_noise, subject.covariances)
+    noises = map(read_baseline, subject.covariances)
     covariances = [each if isinstance(each, mne.Covariance) else select_covariance(each) for each in noises]
     noise_cov = reduce(operator.add, covariances) if covariances else None
     return recordings, forward, noise_cov, settings.options | subject.options | {"subjects_dir": settings.subjects_dir}

@@ -19,7 +19,7 @@ from peb.inverse.inputs import activity_of, give_covariance
 from peb.inverse.model import default_priors
 from peb.inverse.options import Options
 from peb.io.files import atomic
-from peb.io.formats import read_noise
+from peb.io.formats import read_baseline
 from peb.io.heads import read_heads
 from peb.io.progress import step
 from peb.io.runs import Choice, read_runs
@@ -100,7 +100,7 @@ def _name(response: mne.Evoked | mne.BaseEpochs) -> str:
 
 def _covariance(arguments: Namespace, recordings: list[Recording]) -> tuple[mne.Covariance | None, Any]:
     """The covariance that whitens, and the estimates that it was chosen from if it was."""
-    source = read_noise(arguments.cov) if arguments.cov else recordings if give_covariance(recordings) else None
+    source = read_baseline(arguments.cov) if arguments.cov else recordings if give_covariance(recordings) else None
     if isinstance(source, mne.Covariance | None):
         if arguments.cov_method:
             raise ValueError("--cov-method needs epochs with a baseline, or a recording after --cov; leave it out.")
