@@ -20,6 +20,12 @@ from .group import (
     read_group_priors as read_group_priors,
 )
 from .inverse import Model as Model, compare as compare, invert as invert
-from .results import Comparison as Comparison, Inversion as Inversion, Power as Power, read_inversion as read_inversion
+from .results import (
+    Comparison as Comparison,
+    Inversion as Inversion,
+    Power as Power,
+    Validation as Validation,
+    read_inversion as read_inversion,
+)
 
 __version__: str

@@ -19,6 +19,7 @@ CHAPTERS = {
         + ["CONTRIBUTING.md"],
         ["a-peb.h5", "a.html", "features.npz", "models.html", "priors.h5"],
     ),
+    "validating": (["docs/validating.md"], ["validated.html"]),
     "model": (["docs/model.md"], []),
     "reports": (["docs/reports.md"], ["report.html"]),
     "prediction": (["docs/prediction/prediction.md"], ["age.html"]),

@@ -10,7 +10,7 @@ from peb.anatomy.atlas import region_names
 from peb.anatomy.freesurfer import SubjectsDir
 from peb.anatomy.sources import Sources
 from peb.cli.printing import print_files, print_json, print_table
-from peb.results import Comparison, Inversion
+from peb.results import Comparison, Inversion, Validation
 
 
 def fit_tables(comparison: Comparison) -> dict[str, pd.DataFrame]:
@@ -27,16 +27,21 @@ def fit_tables(comparison: Comparison) -> dict[str, pd.DataFrame]:
     }
 
 
-def print_fit(best: str, tables: dict[str, Any], outputs: list[Path], as_json: bool) -> None:
-    """Print `fit_tables`, and the files that were written."""
+def print_fit(
+    best: str, tables: dict[str, Any], outputs: list[Path], as_json: bool, validation: Validation | None = None
+) -> None:
+    """Print `fit_tables`, the `validation` if there is one, and the files that were written."""
     if as_json:
-        print_json({"best": best, **tables, "files": outputs})
+        checked = {} if validation is None else {"validation": _as_values(validation)}
+        print_json({"best": best, **tables, **checked, "files": outputs})
         return
     titles = {"models": "Evidence", "sources": f"Sources found by {best}", "peaks": "Largest current"}
     for name, table in tables.items():
         # A lone modality has nothing to be weighed against.
         if len(table) > (name == "modalities"):
             print_table(titles.get(name, name.capitalize()), table)
+    if validation is not None:
+        print(f"\n{validation}")
     print_files(outputs)
 
 
@@ -44,6 +49,11 @@ def with_regions(table: pd.DataFrame, space: Sources, subjects_dir: SubjectsDir)
     """A table with the column `source`, and each one's `region` if the subject's atlas is at hand."""
     regions = region_names(space, table["source"].to_numpy(), None, subjects_dir) if len(table) else []
     return table.assign(region=regions) if any(regions) else table
+
+
+def _as_values(validation: Validation) -> dict[str, Any]:
+    others = {name: getattr(validation, name) for name in ("map_correlation", "sources", "notes")}
+    return {"held_out_error": validation.held_out_error.to_dict()} | others
 
 
 def _peak(fit: Inversion) -> dict[str, Any]:

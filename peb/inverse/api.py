@@ -1,6 +1,8 @@
 """The two calls that fit models to a recording."""
 
 from collections.abc import Mapping, Sequence
+from copy import replace
+from functools import partial
 from typing import Any
 
 import mne
@@ -13,6 +15,7 @@ from peb.inverse.inputs import Data, gather
 from peb.inverse.model import COMPARED, Model, Noise, Priors, named_models
 from peb.inverse.options import Options
 from peb.inverse.prepare import prepare
+from peb.inverse.validation.refits import Refits
 from peb.reml.threads import few_threads
 from peb.results.comparison import Comparison
 from peb.results.inversion import Inversion
@@ -67,8 +70,8 @@ def invert(
         An upper limit on the rank, such as ``{"meg": 64}``. By default it is found from the data and the covariance.
     n_modes : (int or None, int or None)
         The numbers of spatial and temporal modes. By default, those that sources reach and that exceed the noise.
-    random_state : object, optional
-        Accepted and ignored. The fit draws no random numbers, so the same input always gives the same result.
+    random_state : int or numpy.random.Generator, optional
+        Seeds the sign flips of ``fit.validate()``, which by default have a fixed seed. The fit draws no random numbers.
 
     Returns
     -------
@@ -114,8 +117,12 @@ def _fit(
     options: dict[str, Any],
     held_out: bool = False,
 ) -> Comparison:
+    # The fits keep these arguments, and the caller may use their lists again.
+    data, forward = (list(each) if isinstance(each, list) else each for each in (data, forward))
+    gathered = partial(gather, data, forward, noise_cov, models, Options.named(options))
     with few_threads():
-        inputs = gather(data, forward, noise_cov, models, Options.named(options))
+        inputs = gathered()
         regions = sensor_regions(inputs) if held_out else []
         reduction, fits = fit_prepared(prepare(inputs))
+        fits = {name: replace(fit, validator=Refits(gathered, name)) for name, fit in fits.items()}
         return Comparison(fits, held_out_errors(reduction, inputs, regions) if held_out else None)

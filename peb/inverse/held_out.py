@@ -33,13 +33,19 @@ def held_out_errors(reduction: Reduction, inputs: Inputs, regions: list[np.ndarr
     return errors
 
 
-def sensor_regions(inputs: Inputs) -> list[np.ndarray]:
-    """Masks of neighbouring channels. Scattered ones would only test interpolation, which every model can do."""
+def lacking(inputs: Inputs) -> str:
+    """What the sensors would need to be cut into regions; empty if nothing."""
     places = inputs.channels.around_head(inputs.info)
     if len(places) < _FEWEST_CHANNELS:
-        raise ValueError(f"held_out needs {_FEWEST_CHANNELS} channels and there are {len(places)}; drop it.")
-    if not np.nan_to_num(places).any(axis=1).all():
-        raise ValueError("held_out needs the position of every sensor; call set_montage, or drop it.")
+        return f"{_FEWEST_CHANNELS} channels and there are {len(places)}"
+    return "" if np.nan_to_num(places).any(axis=1).all() else "the position of every sensor, as from set_montage"
+
+
+def sensor_regions(inputs: Inputs) -> list[np.ndarray]:
+    """Masks of neighbouring channels. Scattered ones would only test interpolation, which every model can do."""
+    if lack := lacking(inputs):
+        raise ValueError(f"held_out needs {lack}; mend that, or drop it.")
+    places = inputs.channels.around_head(inputs.info)
 
     def halve(rows: np.ndarray, times: int) -> Iterator[np.ndarray]:
         if not times:

@@ -3,7 +3,11 @@ from .currents import (
     plot_probability as plot_probability,
     plot_strength as plot_strength,
 )
-from .evidence import plot_comparison as plot_comparison, plot_weights as plot_weights
+from .evidence import (
+    plot_comparison as plot_comparison,
+    plot_validation as plot_validation,
+    plot_weights as plot_weights,
+)
 from .maps import draw_map as draw_map
 from .methods import methods_text as methods_text
 from .positions import source_table as source_table

@@ -1,14 +1,17 @@
 """The figures of what the data say about models and their components."""
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter
+from matplotlib.ticker import FuncFormatter, PercentFormatter
 
 from peb.group import Group
 from peb.report.canvas import BLUE, RED, open_frame, prepared
-from peb.results import Comparison, Inversion
+from peb.results import Comparison, Inversion, Validation
 
 _MOST_COMPONENTS = 20
+# The halves' time courses are drawn for this many sources, in rows of this many.
+_MOST_SOURCES, _ACROSS = 9, 3
 # The axis of the components' shares ends here.
 _LEAST_SHARE = 1e-4
 
@@ -56,3 +59,52 @@ def plot_weights(result: Inversion | Group, figure: Figure | None = None) -> Fig
     axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
     open_frame(axes)
     return figure
+
+
+def plot_validation(validation: Validation, figure: Figure | None = None) -> Figure:
+    """The held-out errors, and for the nine strongest sources the time courses of the odd and the even trials.
+
+    Of several conditions, each source is drawn in that where it is largest.
+    """
+    count = min(len(validation.sources), _MOST_SOURCES) if validation.time_courses else 0
+    heights = [1.2] + [2.3] * -(-count // _ACROSS)
+    figure = prepared(figure, sum(heights))
+    top, *rows = figure.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0]
+    _draw_errors(top.subplots(), validation)
+    grid = [axes for row in rows for axes in row.subplots(1, min(count, _ACROSS), squeeze=False)[0]]
+    for at, axes in enumerate(grid):
+        if at < count:
+            _draw_halves(axes, validation, at)
+        else:
+            axes.set_axis_off()
+    if grid:
+        grid[0].legend(frameon=False, fontsize="small")
+    return figure
+
+
+def _draw_errors(axes: Axes, validation: Validation) -> None:
+    errors = validation.held_out_error[::-1]
+    if errors.isna().any():
+        axes.set_axis_off()
+        axes.text(0.5, 0.5, "No sensors were held out.", ha="center")
+        return
+    bars = axes.barh(errors.index.str.capitalize(), errors, 0.7, color=["0.7", BLUE])
+    axes.bar_label(bars, fmt="{:.1%}", padding=4)
+    axes.set(xlim=(0, max(1, 1.1 * errors.max())), xlabel="Power of held-out sensors that the currents fail to predict")
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    open_frame(axes)
+
+
+def _draw_halves(axes: Axes, validation: Validation, at: int) -> None:
+    courses, row = validation.time_courses, validation.sources.iloc[at]
+    name = max(courses, key=lambda name: np.abs(courses[name].moments[at]).max())
+    times, moments = courses[name]
+    for moment, label, colour in zip(moments[at], ("Odd trials", "Even trials"), (BLUE, RED), strict=True):
+        axes.plot(1e3 * times, 1e9 * moment, color=colour, label=label, marker="o" if len(times) == 1 else "")
+    distances = " and ".join("none" if np.isnan(each) else f"{each:.0f} mm" for each in row[["odd_mm", "even_mm"]])
+    title = f"Source {at + 1}{f' in {name}' if len(courses) > 1 else ''}: p = {row['p']:.3f}"
+    title += "" if np.isnan(row["correlation"]) else f", r = {row['correlation']:.2f}"
+    title += f"\nNearest in the halves: {distances}"
+    axes.set_title(title, loc="left", fontsize="small", parse_math=False)
+    axes.set(xlabel="Time (ms)", ylabel="Net moment (nAm)", xmargin=0)
+    open_frame(axes)

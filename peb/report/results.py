@@ -35,6 +35,7 @@ _PLOTS: dict[str, Callable[..., Figure]] = {
     "residuals": whitening.plot_residuals,
     "sensors": sensors.plot_sensors,
     "strength": currents.plot_strength,
+    "validation": evidence.plot_validation,
     "weights": evidence.plot_weights,
 }
 

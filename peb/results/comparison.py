@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import mne
-import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
@@ -17,9 +16,6 @@ from peb.results.tables import format_number, notebook_html
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-# Two reductions of the same data agree to this, even across machines and after single precision.
-_SAME_DATA = 1e-4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,7 +34,7 @@ class Comparison:
             raise TypeError("A comparison needs results of peb.invert by name, as in {'a': fit_a, 'b': fit_b}.")
         (first, reference), *others = self.fits.items()
         for name, fit in others:
-            if not np.allclose(fit.fingerprint, reference.fingerprint, rtol=_SAME_DATA, atol=0):
+            if not reference.was_fitted_to(fit.fingerprint):
                 raise ValueError(
                     f"{first!r} and {name!r} were fitted to different data (recording, channels, covariance, window, "
                     "band, modes or head model), so their free energies do not compare; fit both with peb.compare."

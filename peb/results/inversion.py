@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from copy import replace
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import mne
 import numpy as np
@@ -23,10 +23,22 @@ from peb.results.recording import Condition, Recording
 from peb.results.sensor_fit import SensorFit
 from peb.results.source_table import SourceTable
 from peb.results.tables import notebook_html
+from peb.results.validation import Validation
 from peb.sensors.spectra import Band, Window
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+# Two reductions of the same data agree to this, even across machines and after single precision.
+_SAME_DATA = 1e-4
+
+
+class Validator(Protocol):
+    """Holds what a fit was made from, checks the fit when it is first called, and keeps the `result`."""
+
+    result: Validation | None
+
+    def __call__(self, fit: Inversion) -> Validation: ...
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,6 +73,8 @@ class Inversion:
         The options of the call with the number of `conditions` that it fitted, and the libraries that ran it.
     subjects_dir : path or None
         That of the call, in which reports look for anatomical names. It is not saved.
+    validator : callable or None
+        Refers to the arguments of the call, for `validate`. It is not saved.
     """
 
     filter: Filter
@@ -80,6 +94,7 @@ class Inversion:
     settings: dict[str, Any]
     versions: dict[str, str]
     subjects_dir: SubjectsDir = None
+    validator: Validator | None = None
 
     def __repr__(self) -> str:
         found = f", {len(self.sources)} sources found" if len(self.sources) else ""
@@ -211,6 +226,28 @@ class Inversion:
         """
         windows = {"all": (None, None)} if windows is None else windows
         return source_power(self.filter, data, self._run_of(data, run), bands, windows, labels, per_trial)
+
+    def validate(self) -> Validation:
+        """Check the fit on its own data: by held-out sensors and, if it was given trials, split halves and sign flips.
+
+        This refits the model ten times and the minimum norm eight, with all conditions. The result is kept, and
+        `report` shows it from then on.
+        """
+        if self.validator is None:
+            raise ValueError(
+                "This fit was read from a file or is a member of a group, so it lacks its data; fit them with "
+                "peb.invert and validate that, or run peb invert --validate."
+            )
+        return self.validator(self)
+
+    @property
+    def validation(self) -> Validation | None:
+        """The result of `validate`, or None until that has been called."""
+        return None if self.validator is None else self.validator.result
+
+    def was_fitted_to(self, fingerprint: np.ndarray) -> bool:
+        """Whether the data with this `fingerprint` are those of the fit, reduced in the same way."""
+        return np.allclose(fingerprint, self.fingerprint, rtol=_SAME_DATA, atol=0)
 
     def save(self, path: FilePath, *, overwrite: bool = False) -> None:
         """Write the whole result to an HDF5 file, by custom named ``*-peb.h5``. See `peb.read_inversion`."""

@@ -21,6 +21,9 @@ _HEADINGS = {
     "z_mm": "z (mm)",
     "free_energy": "Free energy (nats)",
     "held_out_error": "Held-out error",
+    "odd_mm": "To the odd half (mm)",
+    "even_mm": "To the even half (mm)",
+    "p": "Corrected p",
     "gain_std": "Gain SD",
     "weight_low": "95% from",
     "weight_high": "95% to",
@@ -28,8 +31,8 @@ _HEADINGS = {
 }
 _FORMATS: dict[str, Callable[[float], str]] = {
     "peak_time": lambda seconds: f"{1e3 * seconds:z.1f}",
-    **dict.fromkeys(("radius_95_mm", "extent_mm", "x_mm", "y_mm", "z_mm"), "{:z.0f}".format),
-    **dict.fromkeys(("probability", "frequency", "exceedance", "protected_exceedance"), "{:.3f}".format),
+    **dict.fromkeys(("radius_95_mm", "extent_mm", "odd_mm", "even_mm", "x_mm", "y_mm", "z_mm"), "{:z.0f}".format),
+    **dict.fromkeys(("p", "probability", "frequency", "exceedance", "protected_exceedance"), "{:.3f}".format),
     **dict.fromkeys(("share", "precision_share", "variance_explained", "explained_in_window"), "{:z.1%}".format),
     "converged": lambda converged: "yes" if converged else "no",
 }

@@ -12,7 +12,7 @@ from peb.io import schema, storage
 from peb.io.schema import Entry, Format, Several
 
 # What belongs to one session, and to no file.
-UNSAVED = {"subjects_dir", "matches"}
+UNSAVED = {"subjects_dir", "matches", "validator"}
 
 
 def unsaved(cls, record):

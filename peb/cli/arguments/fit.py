@@ -28,6 +28,9 @@ def add_fit_commands(commands: Any) -> None:
 def _add_invert(commands: Any) -> None:
     parser = add_command(commands, "invert", "estimate the sources of a response or a rhythm", examples=_INVERT)
     parser.add_argument("--priors", nargs="+", metavar="NAME", help=PRIOR_NAMES)
+    parser.add_argument(
+        "--validate", action="store_true", help="check the fit by held-out sensors, split halves and sign flips (slow)"
+    )
     _add_files(parser, "the result file (default: DATA's name with -peb.h5, in the current folder)")
 
 

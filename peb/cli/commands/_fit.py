@@ -42,7 +42,7 @@ def fit_and_print(
     with mne_log(arguments):
         comparison, estimates = _fit_and_write(arguments, names, held_out, reported)
         tables = fit_tables(comparison) | ({"covariances": estimates.scores.reset_index()} if estimates else {})
-    print_fit(comparison.best, tables, outputs, arguments.json)
+    print_fit(comparison.best, tables, outputs, arguments.json, comparison.fits[comparison.best].validation)
 
 
 def _fit_and_write(
@@ -61,6 +61,9 @@ def _fit_and_write(
         require_grid(read_sources(forward[0] if isinstance(forward, list) else forward))
     with step(f"fitting {', '.join(models)}"):
         comparison = compare(recordings, forward, noise_cov, models=models, held_out=held_out, **options)
+    if getattr(arguments, "validate", False):
+        with step("validating the fit"):
+            comparison.fits[comparison.best].validate()
     with step("writing the results"):
         _write(arguments, comparison.fits[comparison.best], reported(comparison))
         if arguments.whitening:

@@ -1,0 +1,1 @@
+"""The checks of `Inversion.validate`: held-out sensors, split halves and sign flips."""
