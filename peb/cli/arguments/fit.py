@@ -28,6 +28,9 @@ def add_fit_commands(commands: Any) -> None:
 def _add_invert(commands: Any) -> None:
     parser = add_command(commands, "invert", "estimate the sources of a response or a rhythm", examples=_INVERT)
     parser.add_argument("--priors", nargs="+", metavar="NAME", help=PRIOR_NAMES)
+    parser.add_argument(
+        "--validate", action="store_true", help="check the fit by held-out sensors, split halves and sign flips (slow)"
+    )
     _add_files(parser, "the result file (default: DATA's name with -peb.h5, in the current folder)")
 
 
@@ -57,7 +60,8 @@ def _add_files(parser: ArgumentParser, out: str) -> None:
     data = add_data_options(parser)
     data.add_argument("--info", metavar="FILE", help="for FieldTrip's data: the recording that they came from")
     data.add_argument("--events", metavar="FILE", help="for KIT's epochs: their events")
-    _add_noise(parser.add_argument_group("noise", "Each FILE is a covariance, epochs or raw data."))
+    kinds = "Each FILE is a covariance, epochs or raw data; for --cov and --baseline-noise, also averages."
+    _add_noise(parser.add_argument_group("noise", kinds))
     _add_fmri(parser.add_argument_group("fMRI priors"))
 
 

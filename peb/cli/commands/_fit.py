@@ -19,7 +19,7 @@ from peb.inverse.inputs import activity_of, give_covariance
 from peb.inverse.model import default_priors
 from peb.inverse.options import Options
 from peb.io.files import atomic
-from peb.io.formats import read_noise
+from peb.io.formats import read_baseline
 from peb.io.heads import read_heads
 from peb.io.progress import step
 from peb.io.runs import Choice, read_runs
@@ -42,7 +42,7 @@ def fit_and_print(
     with mne_log(arguments):
         comparison, estimates = _fit_and_write(arguments, names, held_out, reported)
         tables = fit_tables(comparison) | ({"covariances": estimates.scores.reset_index()} if estimates else {})
-    print_fit(comparison.best, tables, outputs, arguments.json)
+    print_fit(comparison.best, tables, outputs, arguments.json, comparison.fits[comparison.best].validation)
 
 
 def _fit_and_write(
@@ -61,6 +61,9 @@ def _fit_and_write(
         require_grid(read_sources(forward[0] if isinstance(forward, list) else forward))
     with step(f"fitting {', '.join(models)}"):
         comparison = compare(recordings, forward, noise_cov, models=models, held_out=held_out, **options)
+    if getattr(arguments, "validate", False):
+        with step("validating the fit"):
+            comparison.fits[comparison.best].validate()
     with step("writing the results"):
         _write(arguments, comparison.fits[comparison.best], reported(comparison))
         if arguments.whitening:
@@ -100,7 +103,7 @@ def _name(response: mne.Evoked | mne.BaseEpochs) -> str:
 
 def _covariance(arguments: Namespace, recordings: list[Recording]) -> tuple[mne.Covariance | None, Any]:
     """The covariance that whitens, and the estimates that it was chosen from if it was."""
-    source = read_noise(arguments.cov) if arguments.cov else recordings if give_covariance(recordings) else None
+    source = read_baseline(arguments.cov) if arguments.cov else recordings if give_covariance(recordings) else None
     if isinstance(source, mne.Covariance | None):
         if arguments.cov_method:
             raise ValueError("--cov-method needs epochs with a baseline, or a recording after --cov; leave it out.")
