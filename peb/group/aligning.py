@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import fft
 
 from peb import reml
 from peb.anatomy.correspondence import Match, taken
@@ -18,6 +19,7 @@ from peb.noise.temporal import left_over
 from peb.priors import Problem
 from peb.reml.estimate import root_of
 from peb.reml.modes import Modes
+from peb.search.response import Whitened
 
 # The reference is learned from the fields of this many evenly spread sources and orientations.
 _SAMPLED = 900
@@ -72,13 +74,13 @@ class Aligner:
             if number in lenders:
                 gain += self._turned(_in_modes(member.gain, aligning @ member.correction), member, own, slice(None))
                 spread, seen = np.maximum(spread, taken(member.spread, own)[:, : self.orientations]), seen + (own >= 0)
-        whitener, modes = (_pool_responses if subjects[0].responses else _pool_scatters)(subjects, reference)
+        whitener, modes, whitened = (_pool_responses if subjects[0].responses else _pool_scatters)(subjects, reference)
         gain = _in_modes(gain, whitener * np.sqrt(reference.shape[1]) / np.linalg.norm(whitener @ reference))
         gain /= seen.clip(1)[:, None, None]
         far = np.sum([each.far for each in subjects], axis=0)
         terms = [Term("noise", reml.Diagonal(np.ones(len(whitener))), of_noise=True)]
         terms += [Term("far field", reml.Dense(whitener @ far @ whitener.T))] if far.any() else []
-        return Problem(self.common, self.space, gain, spread, modes, _MEAN_HEAD), terms
+        return Problem(self.common, self.space, gain, spread, modes, _MEAN_HEAD, whitened), terms
 
     def _sampled(self, member: Member, found: Match) -> np.ndarray:
         fields = self._turned(member.gain, member, found.own, self.sample)[:, : self.columns]
@@ -108,8 +110,8 @@ def _whitener(noise: np.ndarray, reference: np.ndarray) -> np.ndarray:
     return np.linalg.eigh(whitener @ reference @ (whitener @ reference).T)[1].T[::-1] @ whitener
 
 
-def _pool_responses(subjects: list[_Aligned], reference: np.ndarray) -> tuple[np.ndarray, Modes]:
-    """The whitener, and the temporal modes of what the responses share."""
+def _pool_responses(subjects: list[_Aligned], reference: np.ndarray) -> tuple[np.ndarray, Modes, Whitened | None]:
+    """The whitener, the temporal modes of what the responses share, and all of that."""
     responses, noises = zip(*((response, each.noise) for each in subjects for response in each.responses), strict=True)
     spectra = common_spectra(responses)
     weights = shared_weights(_whitener(np.mean(noises, axis=0), reference) @ spectra)
@@ -120,12 +122,13 @@ def _pool_responses(subjects: list[_Aligned], reference: np.ndarray) -> tuple[np
     white = stacked / np.sqrt(left_over([stacked]))
     courses, signals, _ = temporal_modes([white])
     samples = (white @ courses).reshape(len(whitener), -1)
-    return whitener, Modes(samples, np.tile(signals / signals.mean(), len(weights)), dof=MODE_DOF)
+    whitened = Whitened(fft.idct(white, norm="ortho").reshape(len(whitener), -1), len(stacked))
+    return whitener, Modes(samples, np.tile(signals / signals.mean(), len(weights)), dof=MODE_DOF), whitened
 
 
-def _pool_scatters(subjects: list[_Aligned], reference: np.ndarray) -> tuple[np.ndarray, Modes]:
+def _pool_scatters(subjects: list[_Aligned], reference: np.ndarray) -> tuple[np.ndarray, Modes, Whitened | None]:
     """The whitener, and a root of the sum of the scatters."""
     counts = [each.n_samples for each in subjects]
     whitener = _whitener(np.average([each.noise for each in subjects], axis=0, weights=counts), reference)
     root = root_of(whitener @ np.sum([each.scatter for each in subjects], axis=0) @ whitener.T)
-    return whitener, Modes.of_root(root, sum(counts))
+    return whitener, Modes.of_root(root, sum(counts)), None

@@ -17,7 +17,7 @@ from peb.inverse.options import Options
 from peb.inverse.prepare import Prepared, prepare, sensor_terms
 from peb.inverse.reduction import Reduction
 from peb.inverse.response import band_spectrum
-from peb.priors.base import HYPERPRIOR
+from peb.inverse.terms import Term, beliefs
 from peb.reml.gain import estimate_modes
 from peb.reml.threads import few_threads
 from peb.results.recording import Condition
@@ -67,13 +67,14 @@ def member_of(prepared: Prepared, name: str) -> Member:
     """Learn the subject's own noise under the model of this `name`, beside a minimum norm."""
     reduction, model, options = prepared.reduction, prepared.inputs.models[name], prepared.inputs.options
     problem, size = prepared.problems[id(model.forward)], len(reduction.samples)
-    terms, diffuse = sensor_terms(reduction, problem, model), reml.Diagonal(reduction.modalities.powers)
+    terms, diffuse = sensor_terms(reduction, problem, model), Term("", reml.Diagonal(reduction.modalities.powers))
+    noises = [term for term in terms if term.of_noise]
     evidence, gain = estimate_modes(
         problem.modes,
-        [term.in_sensors for term in terms if term.of_noise],
-        [diffuse],
+        [term.in_sensors for term in noises],
+        [diffuse.in_sensors],
         reduction.modalities.unknown_gain(),
-        hyperprior=HYPERPRIOR,
+        hyperprior=beliefs([*noises, diffuse]),
         tol=_TOLERANCE,
     )
     return Member(

@@ -17,6 +17,8 @@ from peb.priors import IID, MSP, Prior, Problem, SourceComponent
 
 # Subjects' sources lie about this far, in mm, from where the registration puts the group's.
 _SCATTER = 6.5
+# However sure the group's source, a subject has it with no more than this probability.
+_PREVALENCE = 0.95
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,8 +114,8 @@ class _Patches(MSP):
 
     def foreseen(self, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
         found = self.group.match(problem.sources, problem.subjects_dir)
-        centres = self.group.centres.on(found) @ self.group.probabilities
-        expected = problem.patches(_SCATTER).smooth(centres[:, None].astype(np.float32))[:, 0]
+        chances = problem.patches(_SCATTER).smooth(self.group.centres.on(found).toarray().astype(np.float32))
+        expected = (chances / (1 / (_PREVALENCE * self.group.probabilities) - 1)).T
         return ~taken(~self.group.allowed, found.common), expected
 
 

@@ -10,9 +10,9 @@ from scipy import sparse
 from peb import reml
 from peb.fusion.modalities import meg_gain
 from peb.inverse.model import Model
-from peb.inverse.terms import Term
+from peb.inverse.terms import Term, beliefs
 from peb.priors import Problem
-from peb.priors.base import HYPERPRIOR, require_few
+from peb.priors.base import require_few
 from peb.priors.hints import Hints
 from peb.reml.components import outer
 from peb.reml.gain import ModalityGain, estimate_modes
@@ -65,12 +65,13 @@ def learn(problem: Problem, noise: Sequence[Term], model: Model, gain: ModalityG
         raise ValueError("The priors have no component; give at least one.")
     require_few(len(parts))
     empty = [Term(part.name, nothing, part.factor, 0.0, details=part.details) for part in offered if part not in parts]
-    sources = [Term(part.name, part.in_sensors(problem), part.factor, details=part.details) for part in parts]
+    sources = [
+        Term(part.name, part.in_sensors(problem), part.factor, hyperprior=part.hyperprior, details=part.details)
+        for part in parts
+    ]
     noise, far = [term for term in noise if term.of_noise], [term for term in noise if not term.of_noise]
     terms, n_noise = [*noise, *sources[:-1], *far, sources[-1]], len(noise)
-    own = [part.hyperprior for part in parts]
-    beliefs = [HYPERPRIOR] * n_noise + own[:-1] + [HYPERPRIOR] * len(far) + own[-1:]
-    hyperprior = reml.Hyperprior(*np.transpose([(each.mean, each.variance) for each in beliefs]))
+    hyperprior = beliefs(terms)
     components = [term.in_sensors for term in terms[:n_noise]], [term.in_sensors for term in terms[n_noise:]]
     cost = sum(part.cost for part in parts)
     if msp is None:
@@ -78,7 +79,7 @@ def learn(problem: Problem, noise: Sequence[Term], model: Model, gain: ModalityG
         evidence, gain = estimate_modes(
             problem.modes, *components, gain, optional=optional, hyperprior=hyperprior, tol=_TOLERANCE
         )
-        return _with_gain(Learned(problem, _weighted(terms, evidence, beliefs) + empty, evidence.charged(cost), gain))
+        return _with_gain(Learned(problem, _weighted(terms, evidence) + empty, evidence.charged(cost), gain))
     dictionary = msp.dictionary(problem)
     hints = Hints([component for prior in maps for component in prior.components(problem)], problem)
     dictionary.hinted = hints.rates(dictionary.chances)
@@ -93,16 +94,18 @@ def learn(problem: Problem, noise: Sequence[Term], model: Model, gain: ModalityG
     )
     for part, weight, log_std in hints.credit(patches):
         empty.append(Term(part.name, nothing, part.factor, weight, log_std, details=part.details))
-    *terms, background = _weighted(terms, evidence, beliefs)
+    *terms, background = _weighted(terms, evidence)
     learned = Learned(problem, [*terms, *empty, background], evidence.charged(cost), gain, [])
     return _with_gain(_with_patches(learned, patches, error, dictionary.leans) if patches else learned)
 
 
-def _weighted(terms: list[Term], evidence: reml.Estimate, beliefs: list[reml.Hyperprior]) -> list[Term]:
-    learned = zip(terms, evidence.weights, evidence.log_std, np.diag(evidence.precision), beliefs, strict=False)
+def _weighted(terms: list[Term], evidence: reml.Estimate) -> list[Term]:
+    learned = zip(terms, evidence.weights, evidence.log_std, np.diag(evidence.precision), strict=False)
     return [
-        replace(term, weight=weight, log_std=log_std, off=bool(precision * belief.variance < 2))
-        for term, weight, log_std, precision, belief in learned
+        replace(
+            term, weight=weight, log_std=log_std, off=bool(precision * term.hyperprior.variance < 2 and precision < 1)
+        )
+        for term, weight, log_std, precision in learned
     ]
 
 

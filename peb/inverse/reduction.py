@@ -12,7 +12,7 @@ from peb.forward.lead_fields import typical_fields
 from peb.fusion import Modalities, Runs, align_runs, split_modalities
 from peb.inverse.inputs import Entry, Inputs
 from peb.inverse.ongoing import Ongoing, read_ongoing
-from peb.inverse.response import Response, Samples
+from peb.inverse.response import Samples, learn_noise, response_samples
 from peb.noise.spatial import Whitening, whiten
 from peb.priors import Sensors
 from peb.reml.estimate import root_of
@@ -23,8 +23,8 @@ from peb.sensors.subspace import Stretch
 
 # Sources put less than this share of their strongest spatial mode's power into the modes that are dropped.
 _WEAKEST_MODE = 3e-3
-# Where the sources are too few to fill this many modes, those beyond theirs are what measures the noise.
-_FEWEST_MODES = 20
+# But this many are kept where there are, since a strong response shows in the weak ones too.
+_FEWEST_MODES = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +38,7 @@ class Reduction:
     operator : ndarray, shape (spatial modes, channels)
         Projects, whitens for an average of `nave` trials, and keeps the modes that sources reach.
     temporal : Samples
-        The temporal modes, or a root of the scatter of ongoing activity. Its `per_sample_scale` is the power of a time
-        point within the response over that of a temporal mode, which gathers many of them.
+        The temporal modes, or a root of the scatter of ongoing activity.
     """
 
     sensors: Sensors
@@ -114,11 +113,11 @@ def reduce_data(inputs: Inputs) -> Reduction:
         runs = Runs(align_runs(inputs.runs, inputs.central, channels, whitening.projector, whitening.scales), places)
         whitening = whitening.with_covariance(runs.covariance(whitening.covariance, shares))
     conditions = _conditions(averages, runs) if len(averages) == len(entries) else ()
-    response = None if ongoing else Response(inputs, conditions, runs, whitening, nave)
-    whitening = response.whitening if response else whitening
+    noise = None if ongoing else learn_noise(inputs, conditions, runs, whitening, nave)
+    whitening = noise.whitening if noise else whitening
     operator, modalities = _spatial_modes(whitening, inputs.forwards, channels, options.n_modes[0])
-    if response:
-        temporal = response.samples(operator)
+    if noise:
+        temporal = response_samples(noise, operator, options.n_modes[1])
     else:
         recorded, count = Ongoing.samples(ongoing, runs, whitening.scales)
         temporal = Samples(Modes.of_root(root_of(operator @ recorded @ (operator @ recorded).T), count), recorded)

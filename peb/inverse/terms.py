@@ -10,7 +10,11 @@ from scipy import sparse
 from peb import reml
 from peb.inverse.model import Model
 from peb.inverse.reduction import Reduction
+from peb.priors.base import HYPERPRIOR
 from peb.results.tables import Z_95
+
+# The variance of the log of a response's noise level, which the noise model has measured.
+_KNOWN = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +33,7 @@ class Term:
     log_std: float = 0.0
     of_noise: bool = False
     off: bool = False
+    hyperprior: reml.Hyperprior = HYPERPRIOR
     with_channels: np.ndarray | None = None
     details: Mapping[str, float] = field(default_factory=dict)
 
@@ -43,17 +48,22 @@ def total(terms: Sequence[Term]) -> np.ndarray:
     return np.asarray(sum(term.weight * term.in_sensors.dense() for term in terms))
 
 
+def beliefs(terms: Sequence[Term]) -> reml.Hyperprior:
+    """The hyperpriors of the `terms` as one."""
+    return reml.Hyperprior(*np.transpose([(term.hyperprior.mean, term.hyperprior.variance) for term in terms]))
+
+
 def noise_terms(reduction: Reduction, model: Model) -> list[Term]:
     """Those that every model has, the joint noise first, and then the model's own."""
     whitening, operator = reduction.whitening, reduction.operator
-    several, measured = len(whitening.modalities) > 1, whitening.measured is not None
-    parts: list[tuple[str, reml.Component]] = []
-    if measured or not several:
-        parts.append(("noise", reml.Diagonal(np.ones(len(operator)))))
-    parts += [
-        (f"{name} noise", reml.Dense(whitening.block(name, operator))) for name in whitening.modalities if several
-    ]
-    terms = [Term(name, component, of_noise=True) for name, component in parts]
+    several, (modes, _, _, level, *_) = len(whitening.modalities) > 1, reduction.temporal
+    terms = []
+    if level is not None or whitening.measured is not None or not several:
+        # Left free, the noise could take the place of any prior whose fields look white.
+        known = HYPERPRIOR if level is None else reml.Hyperprior(np.log(level * len(operator) / modes.power), _KNOWN)
+        terms.append(Term("noise", reml.Diagonal(np.ones(len(operator))), of_noise=True, hyperprior=known))
+    for name in whitening.modalities if several else ():
+        terms.append(Term(f"{name} noise", reml.Dense(whitening.block(name, operator)), of_noise=True))
     for prior in model.noise_priors():
         for name, matrix in prior.covariances(reduction.sensors).items():
             if np.shape(matrix) != whitening.covariance.shape or not np.any(matrix):

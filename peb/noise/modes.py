@@ -9,6 +9,8 @@ from scipy.ndimage import gaussian_filter1d
 
 # The degrees of freedom of a temporal mode's own noise level.
 MODE_DOF = 30.0
+# The strong modes of a condition are made of at least this many frequencies, where it has them.
+_FEWEST_FREQUENCIES = 40
 # Fainter sources are expected within this many frequencies and independent time points of the strong ones.
 _BLUR = 2.0
 # They are looked for in at most so many modes, made of at most so many frequencies.
@@ -35,29 +37,46 @@ def temporal_modes(white: Sequence[np.ndarray], count: int | None = None) -> Tem
         raise ValueError(
             f"{count} temporal modes were asked for, but the window holds {min(data.shape)}; lower n_modes."
         )
-    _, strengths, courses = np.linalg.svd(data, full_matrices=False)
-    edge, excess = np.sqrt(data.size), strengths**2 - sum(data.shape)
-    strong = count or max(int(np.sum(excess > 2 * edge)), 1)
-    excess, courses = np.maximum(excess[:strong], 2 * edge), courses[:strong].T
-    signals = (excess + np.sqrt(np.maximum(excess**2 - 4 * edge**2, 0))) / 2
-    # Each free direction of a mode is known to one part in the root of its signal.
-    cost = float((len(courses) - strong) * np.log1p(signals / len(courses)).sum() / 2)
+    breaks = np.cumsum([each.shape[1] for each in white])[:-1]
+    courses, signals, edge = _spikes(data, count)
     if count is None:
-        faint, shares = _around(courses, np.cumsum([each.shape[1] for each in white])[:-1])
+        # Over many frequencies, any error in the noise covariance makes modes of its own, which fill the whole band.
+        used = np.concatenate([_band(_blurred(part * signals)) for part in np.split(courses, breaks)])
+        if not used.all():
+            within, signals, edge = _spikes(data[:, used], None)
+            courses = np.zeros((len(used), len(signals)))
+            courses[used] = within
+    # Each free direction of a mode is known to one part in the root of its signal.
+    cost = float((len(courses) - len(signals)) * np.log1p(signals / len(courses)).sum() / 2)
+    if count is None:
+        faint, shares = _around(courses, breaks)
         kept = edge * shares > 1
         courses, signals = np.c_[courses, faint[:, kept]], np.r_[signals, edge * shares[kept]]
     return TemporalModes(courses, signals, cost)
 
 
+def _spikes(data: np.ndarray, count: int | None) -> tuple[np.ndarray, np.ndarray, float]:
+    """The singular vectors that are kept, their θ, and the θ at the edge."""
+    _, strengths, courses = np.linalg.svd(data, full_matrices=False)
+    edge, excess = np.sqrt(data.size), strengths**2 - sum(data.shape)
+    excess = np.maximum(excess[: count or max(np.sum(excess > 2 * edge), 1)], 2 * edge)
+    return courses[: len(excess)].T, (excess + np.sqrt(np.maximum(excess**2 - 4 * edge**2, 0))) / 2, edge
+
+
+def _blurred(courses: np.ndarray) -> np.ndarray:
+    return gaussian_filter1d(np.sum(courses**2, axis=1), _BLUR)
+
+
+def _band(power: np.ndarray) -> np.ndarray:
+    """A mask of the frequencies with the most `power`, and of any others with twice the median."""
+    return power >= min(np.sort(power)[-_FEWEST_FREQUENCIES:][0], 2 * np.median(power))
+
+
 def _around(courses: np.ndarray, breaks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The leading eigenvectors beside `courses` of noise with their blurred spectrum and envelope, and their shares."""
-
-    def blurred(values: np.ndarray) -> np.ndarray:
-        return gaussian_filter1d(np.sum(values**2, axis=1), _BLUR)
-
     roots = []
     for part in np.split(courses, breaks):
-        spectrum, envelope = blurred(part), blurred(fft.idct(part, axis=0, norm="ortho"))
+        spectrum, envelope = _blurred(part), _blurred(fft.idct(part, axis=0, norm="ortho"))
         chosen = np.argsort(-spectrum)[:_MOST_FREQUENCIES]
         waves = np.zeros((len(part), len(chosen)))
         waves[chosen, np.arange(len(chosen))] = 1

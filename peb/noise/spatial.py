@@ -57,6 +57,26 @@ class Whitening:
         )
         return replace(self, whitener=whitener, covariance=covariance, measured=measured)
 
+    def rescaled(self, variances: np.ndarray, axes: np.ndarray) -> tuple[Whitening, np.ndarray]:
+        """For noise with these `variances` along orthonormal whitened `axes`; and the map on whitened data."""
+        turn, patterns = (
+            np.eye(len(axes)) + axes * (variances**-0.5 - 1) @ axes.T,
+            self.covariance @ (self.whitener.T @ axes),
+        )
+        covariance = self.covariance + patterns * (variances - 1) @ patterns.T
+        return replace(self, whitener=turn @ self.whitener, covariance=covariance), turn
+
+    def learned_from(self, before: Whitening, measured: bool) -> Whitening:
+        """With each modality's rise since `before` in the `excesses`, and as `measured` unless one was given."""
+        now, then = (np.diag(each.covariance) for each in (self, before))
+        excesses = {
+            name: (1 + self.excesses.get(name, 0)) * now[used].sum() / then[used].sum() - 1
+            for name, used in self.modalities.items()
+        }
+        if measured and self.measured is None:
+            return replace(self, measured=self.covariance)
+        return replace(self, excesses=excesses)
+
     def raised(self, excesses: dict[str, float]) -> Whitening:
         """The same with these `excesses`, or a faulty modality would choose the modes before ReML could discount it."""
         if not excesses:

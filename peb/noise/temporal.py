@@ -38,9 +38,9 @@ def left_over(spectra: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def from_baseline(
-    powers: np.ndarray, orders: np.ndarray, length: int, window: np.ndarray, span: int, lag: float
+    powers: np.ndarray, orders: np.ndarray, length: int, lag: float, window: np.ndarray, span: int
 ) -> np.ndarray:
-    """What a baseline of `length` samples, with `powers` at its cosine `orders`, lets one expect at those of a `window`.
+    """What a baseline of `length` samples, with `powers` at its cosine `orders`, predicts at those of a `window`.
 
     The window has `span` samples, and its middle lies `lag` samples after the baseline's. What is too slow to show in
     the baseline is taken to be a random walk, whose power rises as 1 / f².

@@ -44,8 +44,8 @@ def centre(samples: np.ndarray, brain: np.ndarray, sensors: np.ndarray, types: n
     for _ in range(_STEPS):
         precision = np.linalg.inv(sensors * own @ sensors.T + brain)
         solved = precision @ samples
-        solved /= np.sqrt(np.vecdot(solved, samples, axis=0) / size)
-        seen = samples.shape[1] * own * np.vecdot(sensors, precision @ sensors, axis=0)
+        solved /= np.sqrt(np.vecdot(solved.T, samples.T) / size)
+        seen = samples.shape[1] * own * np.vecdot(sensors.T, sensors.T @ precision)
         usual = np.exp(np.bincount(kinds, np.log(own)) / np.bincount(kinds))[kinds]
         own = (own**2 * np.sum((sensors.T @ solved) ** 2, axis=1) + _ALIKE * usual) / (seen + _ALIKE)
         brain = brain * np.vdot(solved, brain @ solved) / samples.shape[1] / np.vdot(precision, brain)

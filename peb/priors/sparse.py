@@ -58,8 +58,8 @@ class MSP(Prior):
         return allowed
 
     def foreseen(self, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
-        """What is known beforehand: a mask of where patches can be, and how many are expected at each source."""
-        return np.ones(len(problem.sources), bool), np.zeros(len(problem.sources))
+        """What is known beforehand: a mask of where patches can be, and the odds of each expected one."""
+        return np.ones(len(problem.sources), bool), np.zeros((0, len(problem.sources)))
 
     def dictionary(self, problem: Problem) -> Dictionary:
         """Every patch on offer."""

@@ -82,8 +82,8 @@ class Patch:
 class Dictionary:
     """A patch at each `allowed` source at each of `widths_mm`. Number w · sources + s has width w and centre s.
 
-    `chances` is the prior over the centres. `hinted` and `expected` are further numbers of patches that a map and a
-    group let one expect at each.
+    `chances` is the prior over the centres. `hinted` are the further patches that a map lets one expect at each.
+    `expected`, of shape (patches of a group, sources), has the prior odds that each of those lies there.
     """
 
     def __init__(self, cortex: Cortex, widths_mm: np.ndarray, allowed: np.ndarray, expected: np.ndarray) -> None:

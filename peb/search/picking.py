@@ -24,6 +24,8 @@ _OPENED, _MOVED = 40, 3
 _TEMPERATURE = 1.5
 # A pick keeps its most probable candidates up to this share of its posterior, or this number.
 _KEPT_SHARE, _MOST_KEPT = 0.995, 400
+# A patch is not the group's where that one's chance is below this share of its highest.
+_ELSEWHERE = 0.01
 # Log odds beyond these are certainty, and need not be exact.
 _CERTAIN = 20.0
 
@@ -113,7 +115,9 @@ class Picker:
         probe = Probe(self.modes, basis, self.rest.gain.before(basis.axes.T).T, mean, _UNEQUAL**2 * (1 + 1 / known))
         # A further patch is as likely to mirror one of the others as to lie anywhere.
         chances = (dictionary.chances + np.mean([pick.mirror for pick in others] or [dictionary.chances], axis=0)) / 2
-        return probe, (len(others) + 1) / 2 * chances + dictionary.hinted + dictionary.expected
+        taken = dictionary.expected[:, [pick.centre for pick in others]].max(axis=1, initial=0)
+        vacant = taken <= _ELSEWHERE * dictionary.expected.max(axis=1)
+        return probe, (len(others) + 1) / 2 * chances + dictionary.hinted + vacant @ dictionary.expected
 
     def _born(self, others: list[Pick]) -> list[Pick]:
         """The best further patch, or a synchronous mirrored pair: that often looks like one source in the midline."""

@@ -84,10 +84,9 @@ def search(
         known, start = picker.fields(picks), np.r_[weights, share]
         found, gain = learn([*sources, errors], gain, hyperprior=belief, known=known, start=start)
         weights, share = found.weights[:-1], found.weights[-1]
+    vacant = dictionary.hinted.sum() + np.log1p(dictionary.expected.sum(axis=1)).sum()
     # With k patches, the chance that there is no other is 2 to the -(k + 1), of which each has paid one factor.
-    found = found.charged(
-        sum(pick.cost for pick in picks) + np.log(2) + np.sum(dictionary.hinted + dictionary.expected)
-    )
+    found = found.charged(sum(pick.cost for pick in picks) + np.log(2) + vacant)
     variances = np.zeros(dictionary.cortex.gain[..., 0].size)
     if (diffuse := diffuse.charged(_DIFFUSE_COST)).free_energy > found.free_energy:
         return Selection([], diffuse, diffuse_gain, variances)
@@ -114,7 +113,7 @@ def _patches(picker: Picker, picks: list[Pick], whitened: Whitened | None) -> li
     centres = [pick.numbers % dictionary.size for pick in picks]
     hinted, expected = (
         np.array([pick.chances @ (rates[at] / dictionary.chances[at]) for pick, at in zip(picks, centres, strict=True)])
-        for rates in (dictionary.hinted, dictionary.expected)
+        for rates in (dictionary.hinted, dictionary.expected.sum(axis=0))
     )
     evidence = np.full(len(picks), np.inf)
     if whitened is not None:
@@ -122,7 +121,7 @@ def _patches(picker: Picker, picks: list[Pick], whitened: Whitened | None) -> li
         spread = fields * np.sqrt(modes.n_samples / whitened.data.shape[1])
         # Its own field in the covariance only scales a patch's filter.
         evidence = np.array([*map(whitened.evidence, np.linalg.solve(noise + spread @ spread.T, fields).T)])
-    own, supported = (np.log(np.minimum(lift / size, 1)) for lift in (1 + hinted, 1 + hinted + expected))
+    own, supported = np.log(np.minimum((1 + hinted) / size, 1)), np.log((1 + hinted + expected) / size)
     claims = expit(-np.logaddexp(np.log1p(expected / (1 + hinted)) - odds, -evidence - own))
     chances = np.maximum(expit(-np.logaddexp(-odds, -evidence - supported)), np.finfo(np.float32).eps)
     # The currents are those given that there is a response at all.
