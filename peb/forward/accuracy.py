@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import mne
 import numpy as np
+from scipy import sparse
 from scipy.spatial import KDTree
 
 from peb.anatomy.fsaverage import has_template_shape
@@ -29,12 +30,13 @@ class HeadError(NamedTuple):
         return self.mm**2 / (self.mm**2 + _FIELD_LENGTH**2)
 
     def shifted(self, values: np.ndarray, positions: np.ndarray) -> np.ndarray:
-        """A map over sources at `positions` in m, averaged over the shifts of the head, which no data can show."""
-        present, tree, width = np.flatnonzero(values), KDTree(positions, balanced_tree=False), self.mm / 1e3
-        pairs = KDTree(positions[present]).sparse_distance_matrix(tree, 3 * width, output_type="ndarray")
-        weights = np.exp(-0.5 * (pairs["v"] / width) ** 2)
-        shares = values[present] / np.bincount(pairs["i"], weights, len(present))
-        return np.bincount(pairs["j"], weights * shares[pairs["i"]], len(values))
+        """Maps of shape (sources, maps) at `positions` in m, averaged over the head's shifts, which no data show."""
+        present, width = np.flatnonzero(values.any(axis=1)), self.mm / 1e3
+        trees = (KDTree(each, balanced_tree=False) for each in (positions, positions[present]))
+        kernel = next(trees).sparse_distance_matrix(next(trees), 3 * width, output_type="ndarray")
+        weights = np.exp(-0.5 * (kernel["v"] / width) ** 2)
+        weights /= np.bincount(kernel["j"], weights)[kernel["j"]]
+        return sparse.coo_array((weights, (kernel["i"], kernel["j"])), (len(values), len(present))) @ values[present]
 
 
 def head_error(sources: Sources, given_mm: float | None = None) -> HeadError:

@@ -136,23 +136,31 @@ def _modalities(reduction: Reduction, learned: Learned, fitted: np.ndarray, proj
 
 def _ongoing(reduction: Reduction, learned: Learned, posterior: reml.Posterior) -> np.ndarray:
     currents = posterior.filter @ reduction.samples.astype(np.float32)
-    return np.sqrt(_as_reported(reduction, learned.problem, np.sum(currents**2, axis=1)) / reduction.n_samples)
+    return reduction.unit * np.sqrt(_as_reported(learned.problem, np.sum(currents**2, axis=1)) / reduction.n_samples)
 
 
-def _as_reported(reduction: Reduction, problem: Problem, variances: np.ndarray) -> np.ndarray:
-    """In (A m)² for each source: along the normal on a surface, and in all directions in a volume."""
-    variances = reduction.unit**2 * variances.reshape(problem.spread.shape).astype(float)
+def _as_reported(problem: Problem, variances: np.ndarray) -> np.ndarray:
+    """For each source: along the normal on a surface, and in all directions in a volume."""
+    variances = variances.reshape(problem.spread.shape).astype(float)
     return np.where(problem.sources.on_surface, variances[:, 0], variances.sum(axis=1))
 
 
 def _filter(reduction: Reduction, learned: Learned, posterior: reml.Posterior) -> Filter:
     problem = learned.problem
-    as_reported = partial(_as_reported, reduction, problem)
+
+    def as_reported(variances: np.ndarray) -> np.ndarray:
+        return reduction.unit**2 * _as_reported(problem, variances)
+
     passed, measured = posterior.noise_variance.copy(), reduction.whitening.measured
     if measured is not None:
         rows, noise = posterior.filter[passed > 0], reduction.operator @ measured @ reduction.operator.T
         passed[passed > 0] = np.vecdot(rows @ noise.astype(np.float32), rows)
     power = sum(term.power for term in learned.terms if term.factor is not None)
+    unresolved = posterior.variance - posterior.noise_variance
+    if learned.sparse:
+        steady = (term.weight * term.factor.power(2).sum(axis=1) for term in learned.steady if term.factor is not None)
+        unresolved = np.minimum(unresolved, sum(steady))
+    patch_courses, patch_variances = _patch_uncertainty(learned, posterior)
     return Filter(
         channels=reduction.channels,
         runs=reduction.runs,
@@ -160,11 +168,33 @@ def _filter(reduction: Reduction, learned: Learned, posterior: reml.Posterior) -
         operator=reduction.unit * reduction.operator,
         weights=posterior.filter.reshape(problem.gain.shape),
         noise_variance=as_reported(posterior.noise_variance),
-        unresolved_variance=as_reported(posterior.variance - posterior.noise_variance + learned.model_error_variance),
+        unresolved_variance=as_reported(unresolved + learned.model_error_variance),
         null_variance=as_reported(passed),
         courses=np.linalg.qr(reduction.samples)[0].T / (reduction.unit * np.sqrt(power)),
+        patch_courses=patch_courses,
+        patch_variances=patch_variances,
         nave=reduction.nave,
     )
+
+
+def _patch_uncertainty(learned: Learned, posterior: reml.Posterior) -> tuple[np.ndarray, np.ndarray]:
+    """See `Filter`. A patch's map errs by its spread over the candidates, and by the head's unseen shift."""
+    problem, courses, maps = learned.problem, [], []
+    if not learned.sparse:
+        return np.empty(0), np.empty(0)
+    for term, amplitudes in zip(learned.sparse, posterior.amplitudes, strict=True):
+        factor, mixture = (
+            np.sqrt(term.weight) * term.factor,
+            np.linalg.svd(amplitudes @ problem.samples, False)[0][:, 0],
+        )
+        courses.append(mixture @ amplitudes)
+        maps += [
+            np.sqrt(_as_reported(problem, (factor @ mixture) ** 2)),
+            _as_reported(problem, factor.power(2).sum(axis=1)),
+        ]
+    means, shifted = np.transpose(maps[::2]), problem.head.shifted(np.transpose(maps), problem.sources.positions)
+    variances = shifted[:, 1::2] - 2 * shifted[:, ::2] * means + means**2
+    return np.array(courses), variances.clip(0).astype(np.float32)
 
 
 def _sensor_fit(reduction: Reduction, fitted: np.ndarray, options: Options) -> SensorFit:

@@ -14,7 +14,7 @@ from peb.priors.base import HYPERPRIOR
 from peb.results.tables import Z_95
 
 # The variance of the log of a response's noise level, which the noise model has measured.
-_KNOWN = 0.1
+_KNOWN = 0.01
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ no file. Once a version is released, a change on the left needs the next one, an
 
 from typing import Any, NamedTuple
 
-from numpy import ndarray
+from numpy import empty, ndarray
 from pandas import DataFrame
 
 type Record = dict[str, Entry]
@@ -80,6 +80,8 @@ _FILTER: Record = {
     "unresolved_variance": Entry("unresolved_variance", ndarray),
     "null_variance": Entry("null_variance", ndarray),
     "courses": Entry("courses", ndarray),
+    "patch_courses": Entry("patch_courses", ndarray, absent=empty(0)),
+    "patch_variances": Entry("patch_variances", ndarray, absent=empty(0)),
     "nave": Entry("nave", float),
 }
 _SENSOR_FIT: Record = {

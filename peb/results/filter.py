@@ -30,6 +30,9 @@ class Filter:
         What the measured noise covariance alone would give, or `noise_variance` where none was measured.
     courses : ndarray, shape (temporal modes, modes)
         Takes a time point to a vector whose length is 1 where the response is as strong as the source weights say.
+    patch_courses, patch_variances : ndarray, shapes (patches, modes) and (sources, patches)
+        The filter of each patch's time course, and the variance that the uncertainty of its position and extent gives
+        the sources where that course is 1. It is not in `unresolved_variance`.
     """
 
     channels: Channels
@@ -41,6 +44,8 @@ class Filter:
     unresolved_variance: np.ndarray
     null_variance: np.ndarray
     courses: np.ndarray
+    patch_courses: np.ndarray
+    patch_variances: np.ndarray
     nave: float
 
     def currents(self, data: np.ndarray) -> np.ndarray:
@@ -78,14 +83,17 @@ class Filter:
 
     def std(self, data: np.ndarray, nave: float) -> np.ndarray:
         """The posterior standard deviation of `currents`."""
-        return self.std_of(self.noise_variance, self.unresolved_variance, data, nave)
+        variance = self.variance_of(self.noise_variance, self.unresolved_variance, data, nave)
+        if self.patch_courses.size:
+            variance += self.patch_variances @ (self.patch_courses @ self.operator @ data) ** 2
+        return np.sqrt(variance, out=variance)
 
-    def std_of(self, noise: np.ndarray, unresolved: np.ndarray, data: np.ndarray, nave: float) -> np.ndarray:
-        """The same for any currents with these variances. The `unresolved` part waxes and wanes with the response."""
+    def variance_of(self, noise: np.ndarray, unresolved: np.ndarray, data: np.ndarray, nave: float) -> np.ndarray:
+        """Of any currents with these two parts. The `unresolved` part waxes and wanes with the response."""
         strength = np.sum((self.courses @ self.operator @ data) ** 2, axis=0)
         variance = np.outer(unresolved, strength)
         variance += noise[:, None] * self.nave / nave
-        return np.sqrt(variance, out=variance)
+        return variance
 
     def run_of(self, info: mne.Info, run: int | None) -> int:
         """The run whose lead field a recording has. It is refused if its channels or projectors do not suit."""

@@ -71,7 +71,7 @@ class SourceTable:
         """The posterior mean and standard deviation of the moments along their axes, shape (found, times), in A m."""
         rows = self.axes.reshape(-1, 1, 3) @ self.moments.reshape(-1, 3, len(spatial.operator))
         noise, unresolved = self.variances.reshape(-1, 2).T
-        std = spatial.std_of(noise, unresolved, condition.data, condition.nave)
+        std = np.sqrt(spatial.variance_of(noise, unresolved, condition.data, condition.nave))
         return rows[:, 0] @ spatial.operator @ condition.data, std
 
     def table(self, spatial: Filter, windows: Sequence[tuple[Condition, np.ndarray]]) -> pd.DataFrame:
@@ -123,7 +123,7 @@ def summarise(patches: Sequence[Patch], moments: Moments, problem: Problem) -> S
 def activity(patches: Sequence[Patch], problem: Problem) -> np.ndarray:
     """For each source, the probability that it lies within the half maximum of any of the `patches`."""
     absent = np.prod([np.ones(len(problem.sources)), *(1 - patch.activity() for patch in patches)], axis=0)
-    return problem.head.shifted(1 - absent, problem.sources.positions).clip(0, 1)
+    return problem.head.shifted(1 - absent[:, None], problem.sources.positions)[:, 0].clip(0, 1)
 
 
 def gather_patches(patches: Sequence[Patch], courses: np.ndarray, problem: Problem) -> list[list[int]]:
