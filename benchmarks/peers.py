@@ -1,59 +1,77 @@
-"""The peers' errors: MNE's solvers run live, and the others as recorded on seeds 0-11 of the yardstick."""
+"""The peers' errors in mm: MNE's solvers run live, and all as recorded on the yardstick's seeds from 0."""
 
-import time
 from pathlib import Path
 
 import mne
 import numpy as np
 import pandas as pd
-from mne.inverse_sparse import gamma_map, mixed_norm
+from mne.inverse_sparse import gamma_map
 from mne.minimum_norm import apply_inverse, make_inverse_operator
 
 from benchmarks.truth import cases, head, scores
 from peb.anatomy.sources import read_sources
 
+# The best of 3 and 12, and in real noise also of 30 and 75, on the recorded seeds.
+_ALPHAS = {"focal": 3.0, "network": 3.0, "wide": 3.0, "diffuse": 3.0, "real noise": 12.0, "trials": 12.0, "bare": 30.0}
+_CUTS = {f"emd_{cut:g}": cut for cut in scores.CUTS}
 
-def minimum_norm(case: cases.Case, forward: mne.Forward, method: str = "MNE") -> mne.SourceEstimate:
-    operator = make_inverse_operator(case.evoked.info, forward, case.noise_cov, fixed=True)
-    return apply_inverse(case.evoked, operator, method=method)
+
+def covariance(case: cases.Case) -> mne.Covariance:
+    """Of single trials: the case's own, or else a Ledoit-Wolf one from the baseline of what the solver is given."""
+    if case.noise_cov is not None:
+        return case.noise_cov
+    evoked, trials = case.evoked, case.trials
+    if trials is None:
+        trials = mne.EpochsArray(np.sqrt(evoked.nave) * evoked.data[None], evoked.info, tmin=evoked.tmin)
+    return mne.compute_covariance(trials, tmax=0.0, method="ledoit_wolf")
 
 
-def _sparse(solver, case: cases.Case, forward: mne.Forward, **settings) -> mne.SourceEstimate:
-    """These solvers ignore `nave`, and fit all the times that they are given."""
-    cov = case.noise_cov.copy()
-    cov["data"] = cov.data / (case.evoked.nave if solver is gamma_map else 1)
-    stc = solver(case.evoked.copy().crop(0), forward, cov, loose=0.0, **settings)
+def minimum_norm(evoked: mne.Evoked, forward: mne.Forward, cov: mne.Covariance) -> mne.SourceEstimate:
+    return apply_inverse(evoked, make_inverse_operator(evoked.info, forward, cov, fixed=True), method="MNE")
+
+
+def sparse_bayes(evoked: mne.Evoked, forward: mne.Forward, cov: mne.Covariance, alpha: float) -> mne.SourceEstimate:
+    """`gamma_map`, which ignores `nave` and fits every time that it is given. Alpha halves until a source is left."""
+    of_average = cov.copy()
+    of_average["data"] = cov.data / evoked.nave
+    try:
+        stc = gamma_map(evoked.copy().crop(0), forward, of_average, alpha, loose=0.0, depth=0.8, maxit=300)
+    except Exception as error:  # MNE raises this class itself
+        if "No active dipoles" not in str(error):
+            raise
+        return sparse_bayes(evoked, forward, cov, alpha / 2)
     before = np.zeros((len(stc.data), np.sum(~cases.ACTIVE)))
     return mne.SourceEstimate(np.c_[before, stc.data], stc.vertices, cases.TIMES[0], stc.tstep)
 
 
-SOLVERS = {
-    "gamma_map": lambda *given: _sparse(gamma_map, *given, alpha=3.0, depth=0.8, maxit=300),
-    "mixed_norm": lambda *given: _sparse(mixed_norm, *given, alpha=25.0, depth=0.9, n_mxne_iter=5),
-    "sLORETA": lambda *given: minimum_norm(*given, method="sLORETA"),
-    "minimum norm": minimum_norm,
-}
+def measure(family: str, case: cases.Case, peer: str) -> dict:
+    given = case.evoked, case.forward, covariance(case)
+    stc = sparse_bayes(*given, _ALPHAS[family]) if peer == "gamma_map" else minimum_norm(*given)
+    estimate = read_sources(case.forward).align(stc, peer)
+    errors = {name: scores.earth_movers(case, estimate, cut) for name, cut in _CUTS.items()}
+    return {"peer": peer, "family": family, "case": case.name} | errors
 
 
-def measure(case: cases.Case, peer: str) -> dict:
-    start = time.perf_counter()
-    stc = SOLVERS[peer](case, head.forward())
-    row = {"peer": peer, "case": case.name, "seconds": time.perf_counter() - start}
-    estimate = read_sources(head.forward()).align(stc, peer)
-    return row | {f"emd_{cut:g}": scores.earth_movers(case, estimate, cut) for cut in scores.CUTS}
+def at_best_cut(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each peer's mean error in each family, at the cut that is best for it there."""
+    return rows.groupby(["peer", "family"])[list(_CUTS)].mean().min(axis=1).unstack()
 
 
-def at_best_cut(rows: pd.DataFrame) -> pd.Series:
-    return rows.groupby("peer")[[f"emd_{cut:g}" for cut in scores.CUTS]].mean().min(axis=1).sort_values()
+def recorded(first_seed: int, which: head.Head) -> pd.DataFrame:
+    """`at_best_cut` of the recorded peers; empty unless they were run on these cases."""
+    if (first_seed, which) != (0, head.PERTURBED):
+        return pd.DataFrame()
+    return at_best_cut(pd.read_csv(Path(__file__).with_name("peers.csv")))
 
 
 if __name__ == "__main__":
-    parser = cases.make_parser(__doc__)
-    parser.add_argument("--peers", nargs="+", choices=SOLVERS, default=SOLVERS)
+    parser = cases.family_parser(__doc__)
+    parser.add_argument("--peer", choices=["gamma_map", "minimum norm"], default="gamma_map")
     arguments = parser.parse_args()
     mne.set_log_level("error")
-    live = pd.DataFrame(measure(case, peer) for case in cases.chosen(arguments) for peer in arguments.peers)
-    print("Live", at_best_cut(live).round(2).to_string(header=False), sep="\n")
-    if (arguments.first_seed, arguments.scenario) == (0, "yardstick"):
-        recorded = pd.read_csv(Path(__file__).with_name("peers.csv"))
-        print("Recorded", at_best_cut(recorded).round(2).to_string(header=False), sep="\n")
+    first, which = arguments.first_seed, cases.true_head(arguments)
+    for family in arguments.families:
+        live = pd.DataFrame(measure(*each, arguments.peer) for each in cases.cases(first, which, [family]))
+        print(f"{arguments.peer}, {family}: {at_best_cut(live).squeeze():.2f}", flush=True)
+    if not (table := recorded(first, which)).empty:
+        print("Recorded", table.round(1).to_string(), sep="\n")

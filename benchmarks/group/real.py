@@ -7,8 +7,7 @@ import pandas as pd
 import peb
 from benchmarks import real
 
-WINDOWS = ((0.08, 0.13), (0.05, 0.15), (0.0, 0.2), (None, None))
-_N1, _SPLITS = 0.104, 5
+_SPLITS = 5
 
 
 def misses(values: np.ndarray, group: peb.Group) -> list[float]:
@@ -19,18 +18,18 @@ def misses(values: np.ndarray, group: peb.Group) -> list[float]:
 
 
 def mean_map(fits: list[peb.Inversion]) -> np.ndarray:
-    return np.mean([np.abs(fit.stc.data[:, fit.stc.time_as_index(_N1, True)[0]]) for fit in fits], axis=0)
+    return np.mean([np.abs(fit.stc.data[:, fit.stc.time_as_index(real.N1, True)[0]]) for fit in fits], axis=0)
 
 
 if __name__ == "__main__":
     mne.set_log_level("error")
     evokeds = real.tones()
     forward, rows = peb.forward.template_forward(evokeds[0].info), []
-    for tmin, tmax in WINDOWS:
+    for tmin, tmax in real.TONE_WINDOWS:
         group = peb.invert_group(evokeds, forward, tmin=tmin, tmax=tmax)
         maps = {"probability": group.probability.data[:, 0], "mean current at the N1": mean_map(group.fits)}
         print(f"{tmin} to {tmax} s, mm left and right:", {name: misses(each, group) for name, each in maps.items()})
-    window = dict(zip(("tmin", "tmax"), WINDOWS[0], strict=True))
+    window = dict(zip(("tmin", "tmax"), real.TONE_WINDOWS[0], strict=True))
     alone = [peb.invert(evoked, forward, **window) for evoked in evokeds]
     for seed in range(_SPLITS):
         halves = np.array_split(np.random.default_rng(seed).permutation(len(evokeds)), 2)

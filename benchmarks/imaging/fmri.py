@@ -6,8 +6,6 @@ millimetres out of register. An invalid one has blobs far from any. Both have sm
 
 import tempfile
 import time
-from argparse import ArgumentParser
-from copy import replace
 from functools import cache, reduce
 from itertools import product
 from pathlib import Path
@@ -20,8 +18,8 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 import peb
-from benchmarks.truth import head, scores
-from benchmarks.truth.cases import ACTIVE, SCENARIOS, SENSORS, Case, make_case
+from benchmarks.truth import cases, head, scores
+from benchmarks.truth.cases import ACTIVE, SENSORS, Case, Scene, make_case
 
 # The usual MNI grid of 2 mm, with x running from right to left.
 SHAPE, AFFINE = (91, 109, 91), np.array([[-2.0, 0, 0, 90], [0, 2, 0, -126], [0, 0, 2, -72], [0, 0, 0, 1]])
@@ -32,7 +30,7 @@ BLUR, MISREGISTRATION, FAR = 2.55, 1.5, 40.0
 N_INVALID, N_MANY = 3, 100
 # Each estimate is scored whole, and above this share of its maximum, as it would be drawn.
 CUT = 0.25
-DEEP = replace(SCENARIOS["deep"], counts=(1, 1, 1, 1), radii=(0.003, 0.01))
+DEEP = Scene(counts=(1, 1, 1, 1), radii=(0.003, 0.01), strengths=(0.02, 0.2))
 
 
 @cache
@@ -65,7 +63,7 @@ def prior(path: Path, **options: object) -> peb.priors.FMRI:
 
 
 def valid_blobs(case: Case) -> list[np.ndarray]:
-    return [head.mni(case.cortex)[shape != 0] for shape in case.shapes]
+    return [head.mni(cases.cortex())[shape != 0] for shape in case.shapes]
 
 
 def other_blobs(avoided: np.ndarray, count: int, apart: float, rng: np.random.Generator) -> list[np.ndarray]:
@@ -152,7 +150,7 @@ def main(seeds: range) -> None:
     results: dict = {evidence: [], depth: [], timing: []}
     with tempfile.TemporaryDirectory() as folder:
         for seed, (at, sensors) in product(seeds, enumerate(SENSORS)):
-            rng, which = np.random.default_rng([seed, at]), DEEP.heads[(seed + seed // 4 + at) % 2]
+            rng, which = np.random.default_rng([seed, at]), (head.EXACT, head.PERTURBED)[(seed + seed // 4 + at) % 2]
             case = make_case(seed, sensors, which)
             results[evidence] += evidence(case, Path(folder), rng)
             results[depth] += depth(make_case(seed, sensors, which, DEEP), Path(folder), rng)
@@ -163,9 +161,6 @@ def main(seeds: range) -> None:
 
 
 if __name__ == "__main__":
-    parser = ArgumentParser(description=__doc__)
-    parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--seeds", type=int, default=4, help="how many seeds")
-    arguments = parser.parse_args()
+    arguments = cases.seed_parser(__doc__, 4).parse_args()
     mne.set_log_level("error")
-    main(range(arguments.first_seed, arguments.first_seed + arguments.seeds))
+    main(cases.seeds(arguments))

@@ -22,23 +22,23 @@ def _with_eeg_gain(factor: float) -> mne.Forward:
 
 def _replaced(case: cases.Case, kind: str, level: float) -> mne.Evoked:
     """The case with another recording's noise in place of one modality."""
-    seed = int(case.name.rsplit("/", 1)[1])
-    noise = cases.make_case(10_000 + seed, "meg+eeg", head.EXACT, cases.SCENARIOS["pure noise"]).evoked
+    rng = np.random.default_rng(10_000 + int(case.name.rsplit("/", 1)[1]))
+    noise = cases.gaussian_noise(rng, "meg+eeg", len(cases.TIMES)) / np.sqrt(cases.NAVE)
     evoked, rows = case.evoked.copy(), mne.pick_types(case.evoked.info, meg=kind == "meg", eeg=kind == "eeg")
-    evoked.data[rows] = level * noise.data[rows]
+    evoked.data[rows] = level * noise[rows]
     return evoked
 
 
 def errors(case: cases.Case) -> dict[str, float]:
     """In mm, for each way of using or spoiling one MEG + EEG recording."""
-    inputs = {kind: (case.evoked.copy().pick(kind), head.forward()) for kind in ("meg", "eeg")}
-    inputs["fused"] = case.evoked, head.forward()
+    alone = {kind: scores.error_alone(case, kind) for kind in ("meg", "eeg")}
+    inputs = {"fused": (case.evoked, head.forward())}
     for kind in ("meg", "eeg"):
         inputs[f"fused, {kind} replaced by noise"] = _replaced(case, kind, 1), head.forward()
         inputs[f"fused, {kind} replaced by loud noise"] = _replaced(case, kind, _LOUD), head.forward()
     inputs |= {f"fused, EEG lead field times {factor}": (case.evoked, _with_eeg_gain(factor)) for factor in (0.5, 2)}
     fits = {name: peb.invert(evoked, forward, case.noise_cov) for name, (evoked, forward) in inputs.items()}
-    return {name: scores.earth_movers(case, fit.stc.data) for name, fit in fits.items()}
+    return alone | {name: scores.earth_movers(case, fit.stc.data) for name, fit in fits.items()}
 
 
 def sample(evoked: mne.Evoked, cov: mne.Covariance, room: mne.Covariance, priors: str) -> dict:
@@ -55,9 +55,9 @@ def sample(evoked: mne.Evoked, cov: mne.Covariance, room: mne.Covariance, priors
 
 
 if __name__ == "__main__":
-    arguments = cases.make_parser(__doc__).parse_args()
+    arguments = cases.seed_parser(__doc__).parse_args()
     mne.set_log_level("error")
-    seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
+    seeds = cases.seeds(arguments)
     table = pd.DataFrame(errors(cases.make_case(seed, "meg+eeg", head.PERTURBED)) for seed in seeds)
     print("Error in mm", table.mean().round(2).to_string(), sep="\n")
     evokeds, cov = head.recording()

@@ -22,17 +22,15 @@ BAND, _SECONDS = (8.0, 13.0), 120
 
 def simulate(seed: int, sensors: str, induced: bool) -> tuple[mne.io.Raw, np.ndarray]:
     """The recording, and the true variance at each fine source."""
-    rng, fine, graph = np.random.default_rng(seed), cases.fixed("ico5", head.PERTURBED), cases.edges(head.EXACT)
-    info, projector = cases.sensor_model(sensors, 1)[:2]
-    gain = fine["sol"]["data"][[fine.ch_names.index(name) for name in info.ch_names]]
+    rng, graph = np.random.default_rng(seed), cases.edges()
+    info, projector = cases.sensor_model(sensors)[:2]
+    gain = cases.true_gain(info.ch_names, head.PERTURBED)
     types = np.array(info.get_channel_types())
     scales = np.array([np.median(np.abs(gain[types == kind])) for kind in set(types)]) @ np.equal.outer(
         [*set(types)], types
     )
     gain = gain / scales[:, None]
-    # The few vertices that touch the skull have fields that are artefacts.
     strength = np.linalg.norm(gain, axis=0)
-    gain *= strength < 2 * np.quantile(strength, 0.99)
     field = mesh.gaussian_patches(graph, 0.02).smooth(rng.standard_normal((len(strength), 1)))[:, 0]
     root = mesh.gaussian_patches(graph, 0.005).root
     factor = root * (np.exp(field / field.std() / 2) / np.sqrt(root.power(2).sum(axis=1)))[:, None]
@@ -49,7 +47,7 @@ def simulate(seed: int, sensors: str, induced: bool) -> tuple[mne.io.Raw, np.nda
 
 def measure(seed: int, sensors: str, induced: bool, labels: list[mne.Label]) -> list[dict]:
     raw, variances = simulate(seed, sensors, induced)
-    fine = read_sources(cases.fixed("ico5", head.PERTURBED))
+    fine = read_sources(cases.cortex())
     truth = np.log([variances[fine.in_label(label)].mean() for label in labels])
     fits = peb.compare(raw, head.forward(), models=PRIORS, fmin=BAND[0], fmax=BAND[1]).fits
     found = {name: np.log(fit.power(raw, {"": BAND}, labels=labels)[""] + 1e-40) for name, fit in fits.items()}
@@ -67,12 +65,12 @@ def correlations(rows: pd.DataFrame) -> pd.Series:
 
 
 if __name__ == "__main__":
-    arguments = cases.make_parser(__doc__).parse_args()
+    arguments = cases.seed_parser(__doc__).parse_args()
     mne.set_log_level("error")
     labels = peb.forward.template_labels()
     for label in labels:
         label.subject = None
-    seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
+    seeds = cases.seeds(arguments)
     kinds = [(seed, sensors, induced) for seed in seeds for sensors in ("meg", "eeg") for induced in (False, True)]
     table = pd.DataFrame(row for kind in kinds for row in measure(*kind, labels))
     print("Correlation of the log power of 100 labels with the truth")

@@ -15,9 +15,9 @@ _MINUTES = 10
 
 def noise(sfreq: float, samples: int) -> tuple[np.ndarray, mne.Info]:
     """MEG with the spatial covariance of a real recording."""
-    info, _, _, scaled, _ = cases.sensor_model("meg", 1)
+    info, _, _, colourer = cases.sensor_model("meg")
     info = mne.EvokedArray(np.zeros((info["nchan"], 10)), info).resample(sfreq).info
-    return scaled @ np.random.default_rng(0).standard_normal((scaled.shape[1], samples)), info
+    return colourer @ np.random.default_rng(0).standard_normal((len(colourer), samples)), info
 
 
 def with_mne(raw: mne.io.Raw, cov: mne.Covariance, labels: list[mne.Label]) -> np.ndarray:

@@ -1,6 +1,6 @@
-"""What the template head costs against a measured one, on the yardstick's cases with an exact head model."""
+"""What the template head costs against a measured one, on the yardstick's focal cases with an exact head model."""
 
-from copy import replace
+from itertools import product
 
 import mne
 import numpy as np
@@ -16,7 +16,7 @@ def with_estimated_skull(info: mne.Info) -> mne.Forward:
     """The measured scalp and inner skull, and an outer skull put between them as the template's is."""
     scalp, _, brain = head.surfaces()
     bem = mne.make_bem_solution(fsaverage.three_layers(scalp, brain))
-    return mne.make_forward_solution(info, head.transform(), head.source_space("oct6"), bem, mindist=0.0)
+    return mne.make_forward_solution(info, head.transform(), head.source_space("oct6"), bem, mindist=head.MINDIST)
 
 
 def score(case: cases.Case, forward: mne.Forward) -> dict:
@@ -32,6 +32,7 @@ def score(case: cases.Case, forward: mne.Forward) -> dict:
 
 
 if __name__ == "__main__":
+    arguments = cases.seed_parser(__doc__).parse_args()
     mne.set_log_level("error")
     sensors = head.recording()[0][0].info
     forwards = {
@@ -39,10 +40,10 @@ if __name__ == "__main__":
         "estimated skull": with_estimated_skull(sensors),
         "whole template": peb.forward.template_forward(sensors),
     }
-    exact = replace(cases.SCENARIOS["yardstick"], heads=(head.EXACT,))
+    exact = (cases.make_case(seed, kind, head.EXACT) for kind, seed in product(cases.SENSORS, cases.seeds(arguments)))
     rows = [
         {"head": name, "sensors": case.name.split("/")[0]} | score(case, forward)
-        for case in cases.cases(range(12), exact)
+        for case in exact
         for name, forward in forwards.items()
     ]
     means = pd.DataFrame(rows).groupby(["head", "sensors"]).mean()

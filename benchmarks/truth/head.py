@@ -15,20 +15,20 @@ from peb.forward import template_subjects_dir
 from peb.io.files import atomic
 
 BADS = ["MEG 2443", "EEG 053"]
+# Sources nearer to the skull than this, in mm, have singular fields: one held 97% of the whole lead field's power.
+MINDIST = 5.0
 
 
 @dataclass(frozen=True)
 class Head:
     """How a head differs from the one that the solvers are given.
 
-    `skull` is a conductivity in S/m, `rotation` is in degrees and `shift` in mm. A `mirrored` cortex has left and right
-    swapped, so that its folds are not quite the ones that the solvers know.
+    `skull` is a conductivity in S/m, `rotation` is in degrees and `shift` in mm.
     """
 
     skull: float = 0.006
     rotation: tuple[float, float, float] = (0, 0, 0)
     shift: tuple[float, float, float] = (0, 0, 0)
-    mirrored: bool = False
 
 
 EXACT = Head()
@@ -57,19 +57,18 @@ def mni(forward: mne.Forward) -> np.ndarray:
     return nib.affines.apply_affine(_mri_to_mni(), 1e3 * in_mri)
 
 
-def source_space(spacing: str, mirrored: bool = False) -> mne.SourceSpaces:
+def source_space(spacing: str) -> mne.SourceSpaces:
     """The template cortex, moved into this head."""
-    subject = "mirrored" if mirrored else "warped"
-    surf = cache_folder() / "subjects" / subject / "surf"
+    surf = cache_folder() / "subjects" / "warped" / "surf"
     surf.mkdir(parents=True, exist_ok=True)
-    to_mri = np.linalg.inv(_mri_to_mni()) @ np.diag([-1 if mirrored else 1, 1, 1, 1])
+    to_mri = np.linalg.inv(_mri_to_mni())
     for name in ("lh.white", "rh.white", "lh.sphere", "rh.sphere"):
         points, faces = nib.freesurfer.read_geometry(template_subjects_dir() / "fsaverage" / "surf" / name)
         if name.endswith("white"):
-            points, faces = nib.affines.apply_affine(to_mri, points), faces[:, ::-1] if mirrored else faces
+            points = nib.affines.apply_affine(to_mri, points)
         with atomic(surf / name, overwrite=True) as draft:
             nib.freesurfer.write_geometry(draft, points, faces)
-    return mne.setup_source_space(subject, spacing, subjects_dir=surf.parent.parent, add_dist="patch")
+    return mne.setup_source_space("warped", spacing, subjects_dir=surf.parent.parent, add_dist="patch")
 
 
 def transform() -> mne.transforms.Transform:
@@ -82,27 +81,45 @@ def surfaces() -> list[dict]:
     return mne.read_bem_surfaces(data() / "sample" / "sample-bem.fif")
 
 
-def forward_path(spacing: str = "oct6", head: Head = EXACT) -> Path:
-    """Compute once, and name, a 306 MEG + 60 EEG forward model."""
-    tag = "_".join(f"{value:g}" for value in (head.skull, *head.rotation, *head.shift, head.mirrored))
-    path = cache_folder() / f"{spacing}-{tag}-fwd.fif"
+def read_motor(name: str) -> mne.io.Raw:
+    """One of the continuous 64-channel EEG recordings, with standard channel names and no positions."""
+    raw = mne.io.read_raw_edf(data() / "motor" / f"{name}.edf", preload=True).set_annotations(None)
+    mne.datasets.eegbci.standardize(raw)
+    return raw
+
+
+@cache
+def cap() -> mne.Info:
+    """The 64 electrodes of the `motor` recordings, at their standard places on this head."""
+    raw, trans = read_motor("S001R03"), transform()
+    standard = mne.channels.make_standard_montage("colin27_1005").get_positions()["ch_pos"]
+    in_mri = nib.affines.apply_affine(np.linalg.inv(_mri_to_mni()), [1e3 * standard[name] for name in raw.ch_names])
+    to_head = trans["trans"] if trans.to_str == "head" else np.linalg.inv(trans["trans"])
+    places = dict(zip(raw.ch_names, nib.affines.apply_affine(to_head, in_mri / 1e3), strict=True))
+    return raw.set_montage(mne.channels.make_dig_montage(places, coord_frame="head")).info
+
+
+def forward_path(spacing: str = "oct6", head: Head = EXACT, with_cap: bool = False) -> Path:
+    """Compute once, and name, a forward model of 306 MEG + 60 EEG, or of the `cap`."""
+    tag = "_".join(f"{value:g}" for value in (head.skull, *head.rotation, *head.shift))
+    path = cache_folder() / f"{spacing}-{MINDIST:g}-{tag}{'-cap' * with_cap}-fwd.fif"
     if not path.exists():
         layers, trans, move = surfaces(), transform(), np.eye(4)
         layers[1]["sigma"] = head.skull
         move[:3, :3] = Rotation.from_euler("xyz", head.rotation, degrees=True).as_matrix()
         move[:3, 3] = np.array(head.shift) / 1e3
         trans["trans"] = move @ trans["trans"]
-        info = mne.io.read_info(data() / "sample" / "sample-ave.fif.gz")
-        src, bem = source_space(spacing, head.mirrored), mne.make_bem_solution(layers)
+        info = cap() if with_cap else mne.io.read_info(data() / "sample" / "sample-ave.fif.gz")
+        src, bem = source_space(spacing), mne.make_bem_solution(layers)
         with atomic(path, overwrite=True) as draft:
-            mne.write_forward_solution(draft, mne.make_forward_solution(info, trans, src, bem, mindist=0.0))
+            mne.write_forward_solution(draft, mne.make_forward_solution(info, trans, src, bem, mindist=MINDIST))
     return path
 
 
 @cache
-def forward(spacing: str = "oct6", head: Head = EXACT) -> mne.Forward:
+def forward(spacing: str = "oct6", head: Head = EXACT, with_cap: bool = False) -> mne.Forward:
     """The forward model as a user reads it from disk (free orientation)."""
-    return mne.read_forward_solution(forward_path(spacing, head))
+    return mne.read_forward_solution(forward_path(spacing, head, with_cap))
 
 
 def recording() -> tuple[list[mne.Evoked], mne.Covariance]:

@@ -1,20 +1,24 @@
 """How well an estimate matches a case. Estimates are signed currents of shape (sources of `head.forward()`, times)."""
 
+from functools import cache
+
 import mne
 import numpy as np
 import ot
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
+from scipy.spatial import KDTree
 
+import peb
 from benchmarks.truth import head
-from benchmarks.truth.cases import ACTIVE, Case, fixed
+from benchmarks.truth.cases import ACTIVE, Case, cortex, fixed
 
 # A diffuse solver is given the best of these cuts, each a share of its map's maximum.
 CUTS = (0.0, 0.25, 0.5, 0.75)
 # A source reported with this probability counts as a claim.
 SURE = 0.9
-# Where two maps have more pairs of sources than this, both are pooled in cubes of this side (m) to fit in memory.
-_MOST_PAIRS, _CUBE = 2e7, 0.008
+# Where the true map has more sources than this, both maps are pooled in cubes of this side (m) to fit in memory.
+_MOST_SOURCES, _CUBE = 10_000, 0.008
 
 
 def earth_movers(case: Case, estimate: np.ndarray, cut: float = 0.0) -> float:
@@ -22,7 +26,12 @@ def earth_movers(case: Case, estimate: np.ndarray, cut: float = 0.0) -> float:
     found, truth = (np.linalg.norm(currents[:, ACTIVE], axis=1) for currents in (estimate, case.currents))
     if not np.isfinite(found).all() or not found.any():
         raise ValueError(f"{case.name}: the estimate is empty or not finite")
-    return map_distance(head.forward()["source_rr"], found, case.cortex["source_rr"], truth, cut)
+    return map_distance(head.forward()["source_rr"], found, cortex()["source_rr"], truth, cut)
+
+
+def error_alone(case: Case, kind: str) -> float:
+    """The default's error in mm on only the "meg" or the "eeg" channels of a case that has both."""
+    return earth_movers(case, peb.invert(case.evoked.copy().pick(kind), case.forward, case.noise_cov).stc.data)
 
 
 def map_distance(
@@ -31,7 +40,7 @@ def map_distance(
     """The earth mover's distance in mm between the maps `found` and `truth`, at their positions in m."""
     kept, real = found > max(cut, 1e-6) * found.max(), truth > 0
     maps = [(places[kept], found[kept]), (true_places[real], truth[real])]
-    if len(places) * real.sum() > _MOST_PAIRS:
+    if real.sum() > _MOST_SOURCES:
         maps = [_pooled(*each) for each in maps]
     (places, masses), (true_places, true_masses) = maps
     cost = ot.dist(places, true_places, "euclidean")
@@ -61,13 +70,38 @@ def moment_ratio(case: Case, estimate: np.ndarray) -> float:
         near = np.linalg.norm(forward["source_rr"] - centre, axis=1) < 0.025
         return (forward["source_nn"][near].T @ currents[near][:, ACTIVE]).ravel()
 
-    pairs = [(net(fixed("oct6"), estimate, c), net(case.cortex, case.currents, c)) for c in case.centres]
+    pairs = [(net(fixed("oct6"), estimate, c), net(cortex(), case.currents, c)) for c in case.centres]
     return float(np.median([found @ true / (true @ true) for found, true in pairs]))
+
+
+@cache
+def _nearest_inverted() -> np.ndarray:
+    """For each fine source, the nearest inverted one in its hemisphere."""
+    (left, right), fine = (
+        [hemi["rr"][hemi["vertno"]] for hemi in forward["src"]] for forward in (head.forward(), cortex())
+    )
+    return np.r_[KDTree(left).query(fine[0])[1], len(left) + KDTree(right).query(fine[1])[1]]
+
+
+def band_coverage(case: Case, estimate: np.ndarray, std: np.ndarray) -> float:
+    """The share of true currents within the 95% bands, each summed onto the nearest inverted source.
+
+    Only sources that truly are active count, at the times when their true current is above half its peak. Elsewhere a
+    sparse estimate covers the zeros for nothing.
+    """
+    truth = np.zeros(estimate.shape)
+    np.add.at(truth, _nearest_inverted(), case.currents)
+    counted = np.abs(truth) > 0.5 * np.abs(truth).max(axis=1, keepdims=True)
+    return float(np.mean((np.abs(estimate - truth) <= 1.96 * std)[counted]))
+
+
+def claimed(sources: pd.DataFrame) -> pd.DataFrame:
+    return sources[sources["probability"] >= SURE]
 
 
 def claims(case: Case, sources: pd.DataFrame) -> dict:
     """The radii of the sure sources, and how many hold a true centre. A true source bears out one claim only."""
-    sure = sources[sources["probability"] >= SURE]
+    sure = claimed(sources)
     places, radii = head.forward()["source_rr"][sure["source"].to_numpy(int)], sure["radius_95_mm"].to_numpy(float)
     inside = 1e3 * np.linalg.norm(places[:, None] - case.centres, axis=2) <= radii[:, None]
     covered = inside[linear_sum_assignment(inside, maximize=True)].sum()

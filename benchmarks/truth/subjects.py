@@ -132,7 +132,7 @@ def make_study(
     wall = np.r_[fsaverage.template_wall("lh"), len(strength) // 2 + fsaverage.template_wall("rh")]
     centres = rng.choice(np.setdiff1d(np.flatnonzero(strength > np.quantile(strength, 0.2)), wall), 1 + seed % 4)
     radii, waveforms = rng.uniform(0.003, 0.015, (len(centres), 1)), cases.wavelets(rng, len(centres))
-    waveforms *= rng.uniform(0.7, 1.3, (len(centres), 1)) / waveforms.std(axis=1, keepdims=True)
+    waveforms *= rng.uniform(0.7, 1.3, (len(centres), 1))
     subjects = []
     for number in range(size):
         own, kind = make_anatomy(number % HEADS, spacing), sensors[number % len(sensors)]
@@ -145,11 +145,10 @@ def make_study(
         courses = np.array([np.roll(wave, round(rng.normal(0, _LAG))) for wave in waveforms])
         gain, white = _gain(own, kind)
         shapes *= 10 ** (snr_db / 20) / np.sqrt(NAVE * np.mean((white @ shapes.T @ courses[:, ACTIVE]) ** 2))
-        info, _, _, scaled, axes = cases.sensor_model(kind, 1)
-        evokeds = []
+        info, evokeds = cases.sensor_model(kind).info, []
         for name, extra in {"a": 0.0, **({} if effect is None else {"b": effect})}.items():
             signal = gain @ shapes.T * (1 + extra * (np.arange(len(centres)) == 0)) @ courses
-            noise = cases.coloured_noise(rng, scaled, axes, len(TIMES), (1, 1)) / np.sqrt(NAVE)
+            noise = cases.gaussian_noise(rng, kind, len(TIMES)) / np.sqrt(NAVE)
             evokeds.append(mne.EvokedArray(signal + noise, info, TIMES[0], name, NAVE))
         truth = np.sqrt(np.einsum("iv,ij,jv->v", shapes, courses[:, ACTIVE] @ courses[:, ACTIVE].T, shapes).clip(0))
         subjects.append(Subject(own, evokeds, _covariance(kind, number % HEADS), truth))
@@ -158,13 +157,11 @@ def make_study(
 
 def _gain(own: Anatomy, kind: str) -> tuple[np.ndarray, np.ndarray]:
     """The true gain of one kind of sensors, projected and whitened."""
-    info, projector, whitener, _, _ = cases.sensor_model(kind, 1)
+    info, projector, whitener, _ = cases.sensor_model(kind)
     gain = projector.astype(np.float32) @ own.gain[[own.forward.ch_names.index(name) for name in info.ch_names]]
     return gain, whitener.astype(np.float32) @ gain
 
 
 @cache
 def _covariance(kind: str, seed: int) -> mne.Covariance:
-    info, _, _, scaled, axes = cases.sensor_model(kind, 1)
-    rest = cases.coloured_noise(np.random.default_rng(seed), scaled, axes, 12000, (1, 1))
-    return mne.Covariance(rest @ rest.T / rest.shape[1], info.ch_names, [], info["projs"], rest.shape[1])
+    return cases.gaussian_covariance(np.random.default_rng(seed), kind)
