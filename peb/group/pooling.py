@@ -20,6 +20,8 @@ from peb.reml.gain import ModalityGain
 from peb.reml.threads import few_threads
 from peb.results.source_table import activity, gather_patches
 
+# Only patches of this probability are handed to the subjects.
+_SURE = 0.9
 # What the sparse prior adds to its patches is learned anew for each subject.
 _OWN = ("model error", "background")
 
@@ -59,7 +61,8 @@ def pool(
 
 
 def _group_priors(learned: Learned, model: Model, sphere: np.ndarray, settings: dict[str, Any]) -> GroupPriors:
-    problem, patches = learned.problem, learned.patches or []
+    sure = [at for at, patch in enumerate(learned.patches or []) if patch.claim >= _SURE]
+    problem, patches = learned.problem, [(learned.patches or [])[at] for at in sure]
     msp = model.sparse_prior()
     steady = [term for term in learned.steady if term.factor is not None and term.weight and term.name not in _OWN]
     variances, patterns = np.zeros(len(problem.sources)), [sparse.csc_array((len(problem.sources), 0))]
@@ -71,7 +74,7 @@ def _group_priors(learned: Learned, model: Model, sphere: np.ndarray, settings: 
     centres = np.zeros((len(problem.sources), len(groups)))
     for number, group in enumerate(groups):
         for at in group:
-            np.add.at(centres[:, number], patches[at].centres, learned.sparse[at].power * patches[at].chances)
+            np.add.at(centres[:, number], patches[at].centres, learned.sparse[sure[at]].power * patches[at].chances)
     graph, rows = problem.graph
     return GroupPriors(
         space=problem.sources,

@@ -42,8 +42,8 @@ def invert(
         On a surface, volume or mixed source space. Without an MRI, see `peb.forward.template_forward`. With a list,
         each entry of `evoked` has its own lead field, and entries with the same comment are runs of one condition.
     noise_cov : mne.Covariance, optional
-        Of single trials, as MNE estimates it. Without one, epochs give it from their samples before 0 s, through
-        `peb.noise.select_covariance`. Failing that, each type of sensor gets white noise.
+        Of single trials, as MNE estimates it. For a response, the trials' residuals or the baseline update it or stand
+        in for it. Ongoing activity takes it from the epochs' samples before 0 s, or else has white noise.
     priors : str, prior object, mne.Label or a list of them
         "msp" (multiple sparse priors), "iid" (minimum norm), "coh" (smooth), "ebb" (beamformer), or see `peb.priors`.
         The default is "msp" for an evoked response, and "ebb-depth" for induced or total activity.
@@ -70,6 +70,9 @@ def invert(
         An upper limit on the rank, such as ``{"meg": 64}``. By default it is found from the data and the covariance.
     n_modes : (int or None, int or None)
         The numbers of spatial and temporal modes. By default, those that sources reach and that exceed the noise.
+    head_error_mm : float, optional
+        How far the head model misplaces a source, as a standard deviation along each axis. By default 3, or 7 where the
+        cortex is the template's. It sets the error of the patches' fields, and widens the map, the radii and the bands.
     random_state : int or numpy.random.Generator, optional
         Seeds the sign flips of ``fit.validate()``, which by default have a fixed seed. The fit draws no random numbers.
 

@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter1d
 # The degrees of freedom of a temporal mode's own noise level.
 MODE_DOF = 30.0
 # The strong modes of a condition are made of at least this many frequencies, where it has them.
-_FEWEST_FREQUENCIES = 40
+_FEWEST_FREQUENCIES = 20
 # Fainter sources are expected within this many frequencies and independent time points of the strong ones.
 _BLUR = 2.0
 # They are looked for in at most so many modes, made of at most so many frequencies.
@@ -68,8 +68,12 @@ def _blurred(courses: np.ndarray) -> np.ndarray:
 
 
 def _band(power: np.ndarray) -> np.ndarray:
-    """A mask of the frequencies with the most `power`, and of any others with twice the median."""
-    return power >= min(np.sort(power)[-_FEWEST_FREQUENCIES:][0], 2 * np.median(power))
+    """A mask of the frequencies with the most `power`, and of any others with twice the median.
+
+    Where the power is only noise, that leaves the lowest ones: a priori a response falls off as 1 / f².
+    """
+    expected = power / (1 + np.arange(len(power))) ** 2
+    return (expected >= np.sort(expected)[-_FEWEST_FREQUENCIES:][0]) | (power > 2 * np.median(power))
 
 
 def _around(courses: np.ndarray, breaks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

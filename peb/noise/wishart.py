@@ -13,8 +13,8 @@ from scipy.special import gammaln, softmax
 _DOFS = np.geomspace(1, 1e5, 41)[:, None]
 # A sensor's own noise is drawn towards its type's as if by this many samples.
 _ALIKE = 3.0
-# The fixed points below are this many steps from their start, and the centre needs this many samples a dimension.
-_STEPS, _ENOUGH = 12, 4
+# The steps to the fixed points of the centre and of its scale, and the samples for each dimension that the first uses.
+_STEPS, _SCALE_STEPS, _ENOUGH = 12, 100, 4
 
 
 class Update(NamedTuple):
@@ -62,7 +62,7 @@ def update(samples: np.ndarray) -> Update:
         powers = strengths**2
     powers, exponents = powers.clip(0), _DOFS + size - 1 + count
     scales = _DOFS * powers.sum() / samples.size
-    for _ in range(_STEPS):
+    for _ in range(_SCALE_STEPS):
         scales = scales * exponents * np.sum(powers / (scales + powers), axis=1, keepdims=True) / samples.size
     halves = (_DOFS + np.arange(size)) / 2
     evidence = np.sum(gammaln(halves + count / 2) - gammaln(halves) - count / 2 * np.log(scales), axis=1)

@@ -131,6 +131,13 @@ def _activity(fit: Inversion) -> str:
 
 def _whitening(fit: Inversion) -> str:
     referenced = "EEG was taken to the average reference. " if "eeg" in fit.filter.channels.types else ""
+    if not len(fit.ongoing) and "head_error_mm" in fit.settings:
+        known = "a noise covariance" if fit.sensors.has_covariance else "a prior of ongoing activity and sensor noise"
+        given = "" if fit.sensors.has_covariance else "No noise covariance was given. "
+        return (
+            f"{referenced}{given}The data were whitened with {known}, updated by the trials' residuals or the baseline "
+            "where there were any."
+        )
     if fit.sensors.has_covariance:
         return f"{referenced}The data were whitened with a noise covariance."
     return f"{referenced}No noise covariance was given, so each type of sensor was taken to have white noise."

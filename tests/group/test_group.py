@@ -69,7 +69,7 @@ def test_the_group_s_maps_and_table_show_the_shared_sources(group, subjects):
     assert np.linalg.norm(places[:, None] - PLACES, axis=2).min(axis=0).max() < 15
     for stc in (group.probability, group.prevalence):
         assert np.linalg.norm(mni(subjects[1])[stc.data.argmax()] - PLACES, axis=1).min() < 15
-        assert 0 <= stc.data.min() < 0.3 < stc.data.max() <= 1
+        assert 0 <= 20 * np.median(stc.data) < stc.data.max() <= 1
 
 
 def test_people_in_another_order_get_the_same(subjects, group):

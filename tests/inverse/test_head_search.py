@@ -27,7 +27,8 @@ def test_a_moved_helmet_is_found_and_raises_the_evidence():
     forward = peb.forward.template_forward(info, spacing="oct5")
     info["dev_head_t"]["trans"][2, 3] += 0.008
     evoked, cov = respond(peb.forward.template_forward(info, spacing="oct5"), info, nave=2000)
-    table = peb.compare(evoked, forward, cov, models={"given": "msp", "fitted": peb.Model(fit_head=True)})
+    models = {"given": "msp", "fitted": peb.Model(fit_head=True)}
+    table = peb.compare(evoked, forward, cov, models=models, head_error_mm=2)
     head = table.fits["fitted"].head.set_index("parameter")
     assert table.best == "fitted"
     assert head.loc["shift_z_mm", "estimate"] == pytest.approx(-8, abs=3)

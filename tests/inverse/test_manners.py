@@ -86,5 +86,5 @@ def test_decisions_are_logged_through_mnes_logger_and_go_where_that_goes(given, 
     finally:
         mne.set_log_file(None)
     logged = (tmp_path / "mne.log").read_text()
-    assert all(words in logged for words in ("peb: EEG has rank 30", "predicts held-out noise best", "peb: fitting"))
+    assert all(words in logged for words in ("peb: EEG has rank 30", "is known as if from", "peb: fitting"))
     assert tuple(capfd.readouterr()) == ("", "")

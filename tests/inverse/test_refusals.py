@@ -147,7 +147,7 @@ def test_epochs_that_were_all_dropped(eeg, forward):
 def test_a_real_forward_model_of_another_ctf_grade(data):
     raw = mne.io.read_raw_fif(data / "ctf" / "compensated_raw.fif", preload=True)
     forward = peb.forward.template_forward(raw.info, spacing="ico3")
-    assert peb.invert(mne.EvokedArray(raw.get_data(), raw.info), forward, priors="iid").variance_explained > 0.5
+    assert peb.invert(raw, forward, priors="iid").variance_explained > 0.5
     raw.apply_gradient_compensation(0)
     with pytest.raises(ValueError, match=r"grade 0 and the forward model has grade 3; call apply_gradient_comp"):
         peb.invert(mne.EvokedArray(raw.get_data(), raw.info), forward)

@@ -7,8 +7,10 @@ from tests.priors.maps import INVALID, balls, rows
 from tests.scenes import PLACES, assert_finds_both, mni
 
 
-def test_sources_within_clusters_stay_patches_and_gain_evidence(both, forward, fit):
-    hinted = peb.invert(both[0], forward, both[1], priors=["msp", FMRI(balls())])
+def test_sources_within_clusters_stay_patches_and_gain_evidence(both, forward):
+    fit, hinted = (
+        peb.invert(both[0], forward, both[1], priors=each, head_error_mm=1) for each in ("msp", ["msp", FMRI(balls())])
+    )
     assert hinted.free_energy > fit.free_energy + 3
     assert_finds_both(hinted, forward)
     for place in PLACES:

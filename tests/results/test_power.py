@@ -40,10 +40,10 @@ def distance(stc, forward, place):
     return np.linalg.norm(mni(forward)[np.abs(stc.data).max(axis=1).argmax()] - place)
 
 
-def test_epochs_without_a_band_are_fitted_as_their_average_under_their_own_covariance(epochs, forward):
+def test_epochs_without_a_band_are_fitted_as_their_average(epochs, forward):
     fit = peb.invert(epochs, forward, tmax=0.2)
-    expected = peb.invert(epochs.average(), forward, peb.noise.select_covariance(epochs), tmax=0.2)
-    np.testing.assert_allclose(fit.stc.data, expected.stc.data, atol=1e-3 * np.abs(expected.stc.data).max())
+    np.testing.assert_allclose(fit.stc.data, fit.apply(epochs.average()).data)
+    assert fit.settings["activity"] == "evoked"
     assert distance(fit.stc.copy().crop(0.1, 0.1), forward, PLACES[0]) < 15
 
 

@@ -69,6 +69,9 @@ def add_data_options(parser: ArgumentParser) -> Any:
         fit.add_argument(
             f"--{kind}-modes", type=int, metavar="N", help="how many to keep (default: found from the data)"
         )
+    fit.add_argument(
+        "--head-error-mm", type=float, metavar="MM", help="of the head model (default: 3, and 7 on the template)"
+    )
     return data
 
 
@@ -82,7 +85,10 @@ def fit_options(arguments: Namespace) -> dict[str, Any]:
     """Those of `add_data_options` that `peb.invert` takes, if they were given."""
     ranks = {"meg": arguments.rank_meg, "eeg": arguments.rank_eeg}
     modes = (arguments.spatial_modes, arguments.temporal_modes)
-    given = {name: getattr(arguments, name) for name in ("tmin", "tmax", "fmin", "fmax", "activity", "orientation")} | {
+    given = {
+        name: getattr(arguments, name)
+        for name in ("tmin", "tmax", "fmin", "fmax", "activity", "orientation", "head_error_mm")
+    } | {
         "baseline": arguments.baseline and tuple(arguments.baseline),
         "rank": {system: rank for system, rank in ranks.items() if rank is not None} or None,
         "n_modes": None if modes == (None, None) else modes,

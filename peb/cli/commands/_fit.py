@@ -103,7 +103,8 @@ def _name(response: mne.Evoked | mne.BaseEpochs) -> str:
 
 def _covariance(arguments: Namespace, recordings: list[Recording]) -> tuple[mne.Covariance | None, Any]:
     """The covariance that whitens, and the estimates that it was chosen from if it was."""
-    source = read_baseline(arguments.cov) if arguments.cov else recordings if give_covariance(recordings) else None
+    asked = (arguments.cov_method or arguments.whitening) and give_covariance(recordings)
+    source = read_baseline(arguments.cov) if arguments.cov else recordings if asked else None
     if isinstance(source, mne.Covariance | None):
         if arguments.cov_method:
             raise ValueError("--cov-method needs epochs with a baseline, or a recording after --cov; leave it out.")
