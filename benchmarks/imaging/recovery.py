@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 import peb
+from benchmarks.truth import cases
 from peb.anatomy.sources import read_sources
 
-SEEDS = range(100, 120)
 TIMES = np.arange(-20, 80) / 200
 
 
@@ -30,10 +30,11 @@ def trial(forward: mne.Forward, info: mne.Info, truth: str, seed: int) -> dict:
 
 
 if __name__ == "__main__":
+    seeds = cases.seeds(cases.seed_parser(__doc__, 20).parse_args())
     mne.set_log_level("error")
     arrays = {"meg": {"montage": None}, "eeg": {"meg": False}, "meg+eeg": {}}
     infos = {name: peb.simulate.sensors(**options) for name, options in arrays.items()}
     head = peb.forward.template_forward(infos["meg+eeg"])
-    rows = [{"sensors": s} | trial(head, infos[s], *rest) for s, *rest in product(infos, ("iid", "msp"), SEEDS)]
+    rows = [{"sensors": s} | trial(head, infos[s], *rest) for s, *rest in product(infos, ("iid", "msp"), seeds)]
     print(pd.DataFrame(rows).groupby(["truth", "sensors"]).mean().round(2))
     print(pd.DataFrame(rows).groupby("truth").mean(numeric_only=True).round(2))
