@@ -33,7 +33,7 @@ class MSP(Prior):
 
     solver = "search"
 
-    widths_mm: Sequence[float] = (3.0, 5.0, 8.0, 12.0, 18.0)
+    widths_mm: Sequence[float] = (4.5, 6.5, 9.0, 13.0, 18.0)
     max_sources: int = 20
     exclude: AnyLabel | Sequence[AnyLabel] = field(default=(), repr=False)
 
