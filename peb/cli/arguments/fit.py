@@ -82,7 +82,7 @@ def _add_head(group: Any) -> None:
 
 def _add_noise(group: Any) -> None:
     group.add_argument(
-        "--cov", "--noise-cov", metavar="FILE", help="what whitens (default: the baseline of epochs, else white noise)"
+        "--cov", "--noise-cov", metavar="FILE", help="what whitens (default: from the trials or the baseline)"
     )
     group.add_argument("--cov-method", nargs="+", metavar="NAME", help="estimators to choose among (default: all five)")
     group.add_argument("--empty-room", metavar="FILE", help="add a component for the empty room")
