@@ -119,8 +119,11 @@ def _patches(picker: Picker, picks: list[Pick], whitened: Whitened | None) -> li
     if whitened is not None:
         fields = gain.before(np.eye(size)) @ np.transpose([pick.field for pick in picks])
         spread = fields * np.sqrt(modes.n_samples / whitened.data.shape[1])
-        # Its own field in the covariance only scales a patch's filter.
-        evidence = np.array([*map(whitened.evidence, np.linalg.solve(noise + spread @ spread.T, fields).T)])
+        # A filter nulls only the stronger patches. Two that are alike would null each other, and both pass for noise.
+        covariance = noise.copy()
+        for at in np.argsort([-pick.power for pick in picks]):
+            evidence[at] = whitened.evidence(np.linalg.solve(covariance, fields[:, at]))
+            covariance += np.outer(spread[:, at], spread[:, at])
     own, supported = np.log(np.minimum((1 + hinted) / size, 1)), np.log((1 + hinted + expected) / size)
     claims = expit(-np.logaddexp(np.log1p(expected / (1 + hinted)) - odds, -evidence - own))
     chances = np.maximum(expit(-np.logaddexp(-odds, -evidence - supported)), np.finfo(np.float32).eps)
