@@ -56,7 +56,7 @@ def test_the_median_nerve_has_a_source_in_the_hand_area(data, window):
     assert np.linalg.norm(claimed - real.HAND, axis=1).min() < 20
 
 
-@pytest.mark.xfail(strict=True, reason="The largest current belongs to a second patch, 39 mm from the hand area.")
+@pytest.mark.xfail(strict=True, reason="The largest current belongs to a second patch, 36 mm from the hand area.")
 def test_the_median_nerve_reaches_the_hand_area(data):
     evoked = real.median_nerve()
     forward = peb.forward.template_forward(evoked.info)

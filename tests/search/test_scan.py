@@ -24,7 +24,9 @@ def scene(seed, n_modes=5):
 def test_a_gain_is_the_rise_of_the_whole_likelihood_at_the_best_variance(seed, n_modes):
     probe, fields, gain = scene(seed, n_modes)
     scores = probe(fields[:2])
-    np.testing.assert_allclose(scores.gain, [*map(gain, fields[:2].astype(float), scores.variance, strict=True)], 1e-3, 1e-2)
+    np.testing.assert_allclose(
+        scores.gain, [*map(gain, fields[:2].astype(float), scores.variance, strict=True)], 1e-3, 1e-2
+    )
     best = -minimize_scalar(lambda log: -gain(fields[0], np.exp(log)), bounds=(-8, 8)).fun
     assert scores.gain[0] == pytest.approx(best, abs=0.1)
     assert scores.evidence[0] > scores.evidence[1]
