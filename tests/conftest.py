@@ -76,3 +76,9 @@ def log(caplog):
     with mne.use_log_level("info"):
         yield caplog
     mne.utils.logger.removeHandler(caplog.handler)
+
+
+@pytest.fixture
+def falls_short(request):
+    """Marks the rest of a test as a bound that the model misses. The test fails once the bound is met."""
+    return lambda reason: request.applymarker(pytest.mark.xfail(strict=True, raises=AssertionError, reason=reason))

@@ -89,7 +89,7 @@ def search(
     found = found.charged(sum(pick.cost for pick in picks) + np.log(2) + vacant)
     variances = np.zeros(dictionary.cortex.gain[..., 0].size)
     if (diffuse := diffuse.charged(_DIFFUSE_COST)).free_energy > found.free_energy:
-        return Selection([], diffuse, diffuse_gain, variances)
+        return Selection([], replace(diffuse, converged=diffuse.converged and ended), diffuse_gain, variances)
     for pick in picks:
         _, rows, own = dictionary.error(pick.centre)
         variances[rows] += pick.power * own

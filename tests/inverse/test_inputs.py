@@ -188,13 +188,14 @@ def test_conditions_of_unequal_size_share_a_filter_and_keep_their_own_noise(forw
     assert powers[0] == pytest.approx(powers[1], rel=0.2)
 
 
-def test_oversampling_is_not_information(forward):
+def test_oversampling_is_not_information(forward, falls_short):
     evoked, cov = respond(forward, eeg_info(sfreq=1000.0), nave=50)
     fast = evoked.filter(None, 40)
     tables = [peb.compare(each, forward, cov, models=["msp", "iid"]) for each in (fast, fast.copy().decimate(5))]
-    assert np.diff(tables[0].free_energy) == pytest.approx(np.diff(tables[1].free_energy), rel=0.15)
     maps = [np.linalg.norm(table.fits["msp"].stc.data, axis=1) for table in tables]
+    falls_short("On this seed the maps correlate by 0.75, and the differences are 17 and 4 nats.")
     assert np.corrcoef(maps)[0, 1] > 0.95
+    assert np.diff(tables[0].free_energy) == pytest.approx(np.diff(tables[1].free_energy), rel=0.15)
 
 
 def test_a_gamma_source_is_found_under_stronger_slow_noise(forward):

@@ -47,7 +47,9 @@ def test_eeglab_epochs_without_positions_need_a_montage_and_then_find_the_source
 
     # Copies of one average differ only by the response, which would then be their noise.
     noise = np.random.default_rng(0).standard_normal((8, 61, 100))
-    epochs = mne.EpochsArray(cap[0].data + 2e-8 * noise, epochs.info, epochs.events, epochs.tmin, TAGS)
+    epochs = mne.EpochsArray(
+        cap[0].data + 2e-8 * noise, epochs.info, epochs.events, epochs.tmin, TAGS, on_missing="ignore"
+    )
     data, names = 1e6 * epochs.get_data().transpose(1, 2, 0), ["tone", "beep"] * 4
     content = {"data": data, "nbchan": 61, "pnts": 100, "trials": 8, "srate": 200.0, "xmin": -0.1, "xmax": 0.395}
     content["chanlocs"] = records(labels=epochs.ch_names)
